@@ -1,0 +1,25 @@
+"""The one error family. Each message is a sentence for the user: the cause, then the mend."""
+
+
+class BenchBuilderError(Exception):
+    """Something that the user can mend. The command line prints it without a traceback."""
+
+
+class ConfigError(BenchBuilderError):
+    """A setting is unknown, invalid or missing."""
+
+
+class InputError(BenchBuilderError):
+    """A log or another input file cannot be used."""
+
+
+class EndpointError(BenchBuilderError):
+    """A model endpoint refused the job, or lost too many of its calls."""
+
+
+class BudgetError(BenchBuilderError):
+    """The next call could pass the budget. What was paid for is stored, and a rerun goes on from there."""
+
+
+class GateError(BenchBuilderError):
+    """The release gate found the candidate worse."""
