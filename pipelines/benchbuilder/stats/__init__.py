@@ -1,0 +1,1 @@
+"""Scores, intervals and quality metrics, on NumPy and SciPy alone."""

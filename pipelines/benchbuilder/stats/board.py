@@ -1,0 +1,152 @@
+"""Games in, leaderboard out."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from benchbuilder.errors import InputError
+from benchbuilder.stats.games import STRONG, Game, Tally, tally
+from benchbuilder.stats.intervals import DEFAULT_RESAMPLING, MIN_UNITS, Resampling, bounds
+from benchbuilder.stats.scores import Control, Scores, score
+from benchbuilder.stats.style import StyleCoefficients
+
+FLOOR = 5.0  # scores this close to 0 or 100 leave little room to tell models apart
+
+
+@dataclass(frozen=True)
+class Row:
+    model: str
+    score: float
+    lower: float
+    upper: float
+    rank: int
+    """One more than the number of models that are better by a paired difference."""
+    coverage: float
+    """The share of the prompts, from 0 to 1, on which the model has a verdict."""
+    worst: float
+    """The score if every missing game were a strong loss."""
+    best: float
+    """The score if every missing game were a strong win."""
+    prompts: int
+    mean_tokens: float | None
+    small: bool
+    """Too few prompts or topics to trust the interval."""
+    is_baseline: bool
+
+
+@dataclass(frozen=True)
+class Board:
+    rows: tuple[Row, ...]
+    """Best first."""
+    unit: str
+    """What was resampled: `topic`, `prompt` or `row`."""
+    style: StyleCoefficients | None
+    """Pass this back as `control` to freeze the style fit."""
+    warnings: tuple[str, ...]
+
+    def row(self, model: str) -> Row:
+        return {row.model: row for row in self.rows}[model]
+
+
+def leaderboard(
+    games: Iterable[Game],
+    control: Control = None,
+    resampling: Resampling = DEFAULT_RESAMPLING,
+    prompts: int | None = None,
+) -> Board:
+    """Score each model against the baseline of each of its games. For a slice, pass that slice's games.
+
+    `prompts` is how many the benchmark or slice has, for coverage; by default, as many as the games name.
+    """
+    games = list(games)
+    table = tally(scorable(games, control))
+    scores = score(table, control, resampling)
+    expected = max(prompts or 0, len({game.prompt for game in games}))
+    judges = defaultdict(set)
+    for game in games:
+        judges[game.model].add(game.judge)
+    rows = sorted(_rows(table, scores, expected, judges), key=lambda row: (-row.score, row.model))
+    warnings = [*_unscored(games, rows), *_score_warnings(rows, expected), *_method_warnings(table, scores)]
+    return Board(tuple(rows), scores.unit, scores.style, tuple(warnings))
+
+
+def scorable(games: Sequence[Game], control: Control) -> list[Game]:
+    """The games with a verdict and, under style control, with the counts of both answers."""
+    readable = [game for game in games if game.outcome is not None]
+    if control is None:
+        return readable
+    styled = [game for game in readable if game.style and game.baseline_style]
+    if readable and not styled:
+        raise InputError(
+            "No game has style counts for both answers; import the answers, or drop style control."
+        )
+    return styled
+
+
+def _rows(table: Tally, scores: Scores, expected: int, judges: dict[str, set[str]]) -> Iterator[Row]:
+    lower, upper = scores.intervals()
+    model_of_row, contested = table.model, table.contested
+    for i, model in enumerate(table.models):
+        own = model_of_row == i
+        value, met = float(scores.values[i]), len(np.unique(table.prompt[own]))
+        is_candidate = contested[own].any()
+        unmet = expected - met if is_candidate else 0
+        due = 2 * len(judges[model])
+        gap = STRONG * (due * unmet + np.maximum(due - table.games[own & contested], 0).sum())
+        open_share = float(gap / (gap + table.outcomes[own].sum()))
+        behind, _ = bounds(
+            scores.draws - scores.draws[i], np.minimum(scores.units, scores.units[i]), (-100, 100)
+        )
+        tokens = table.styles[own, 0, 0]
+        yield Row(
+            model=model,
+            score=value,
+            lower=float(lower[i]) if is_candidate else value,
+            upper=float(upper[i]) if is_candidate else value,
+            rank=1 + int(np.sum(behind > 0)),
+            coverage=1 - unmet / expected,
+            worst=value * (1 - open_share),
+            best=value + (100 - value) * open_share,
+            prompts=met,
+            mean_tokens=None if np.isnan(tokens).all() else float(np.nanmean(tokens)),
+            small=bool(is_candidate and scores.units[i] < MIN_UNITS),
+            is_baseline=not is_candidate,
+        )
+
+
+def _unscored(games: Sequence[Game], rows: Sequence[Row]) -> Iterator[str]:
+    absent = {game.model for game in games} - {row.model for row in rows}
+    unstyled = absent & {game.model for game in games if game.outcome is not None}
+    for models, lack in ((unstyled, "style counts"), (absent - unstyled, "a readable verdict")):
+        if models:
+            yield f"Left out for lack of {lack}: {', '.join(sorted(models))}."
+
+
+def _score_warnings(rows: Sequence[Row], expected: int) -> Iterator[str]:
+    candidates = [row for row in rows if not row.is_baseline]
+    for side, mend, room in (
+        ("strong", "weaker", {row.model: row.score for row in candidates}),
+        ("weak", "stronger", {row.model: 100 - row.score for row in candidates}),
+    ):
+        limit = FLOOR if all(left < FLOOR for left in room.values()) else 0.01
+        if stuck := [model for model, left in room.items() if left < limit]:
+            yield f"The baseline is too {side} to measure {', '.join(stuck)}; choose a {mend} one."
+    for row in candidates:
+        if row.coverage < 1:
+            yield (
+                f"{row.model} has verdicts on {row.prompts} of {expected} prompts; "
+                f"the rest could put its score anywhere from {row.worst:.1f} to {row.best:.1f}."
+            )
+    if small := [row.model for row in candidates if row.small]:
+        yield f"Fewer than {MIN_UNITS} prompts or topics stand behind the intervals of {', '.join(small)}."
+
+
+def _method_warnings(table: Tally, scores: Scores) -> Iterator[str]:
+    if scores.unit == "prompt" and any(topic is not None for topic in table.topics):
+        yield "There are too few topics to resample, so prompts were: the intervals hold for these topics only."
+    if scores.style:
+        fitted = {term.count for term in scores.style.terms}
+        if idle := [count for count in scores.style.control.counts if count not in fitted]:
+            yield f"Left out of style control, as they never vary: {', '.join(idle)}."

@@ -1,0 +1,121 @@
+"""Games between a model and its baseline, and their sum as arrays."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from benchbuilder.errors import InputError
+
+STRONG = 3.0  # the weight of a strong verdict
+
+
+class Style(NamedTuple):
+    """The counts of one answer."""
+
+    tokens: float
+    headers: float = 0
+    lists: float = 0
+    bold: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Game:
+    """One judge's verdict on one model's answer against the baseline's."""
+
+    model: str
+    baseline: str
+    prompt: str
+    outcome: float | None
+    """For the model: 1 a win, 0.5 a tie, 0 a loss. None where the verdict could not be read."""
+    weight: float = 1.0
+    judge: str = ""
+    category: str = ""
+    topic: str | None = None
+    model_first: bool | None = None
+    """Whether the judge saw the model's answer as A. Battle files do not say."""
+    style: Style | None = None
+    baseline_style: Style | None = None
+
+    def __post_init__(self) -> None:
+        if self.outcome not in (None, 0, 0.5, 1) or not 0 < self.weight < math.inf:
+            raise InputError(
+                f"The game of {self.model} on prompt {self.prompt} has outcome {self.outcome} and weight "
+                f"{self.weight}; give an outcome of 0, 0.5 or 1 and a weight above 0."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Readable games summed to one row for each pairing and prompt, sorted, so that input order is lost."""
+
+    pairings: list[tuple[str, str]]
+    """Each (model, baseline). A baseline is paired with itself too, and ties on all its prompts."""
+    prompts: list[str]
+    topics: list[str | None]
+    """The topic of each prompt."""
+    pairing: np.ndarray
+    prompt: np.ndarray
+    outcomes: np.ndarray
+    """Rows by 3: the weight of losses, ties and wins."""
+    games: np.ndarray
+    styles: np.ndarray
+    """Rows by 2 by 4: the model's and the baseline's counts, NaN where unknown."""
+
+    @property
+    def models(self) -> list[str]:
+        return sorted({model for model, _ in self.pairings})
+
+    @property
+    def model(self) -> np.ndarray:
+        """Each row's index into `models`."""
+        index = {model: i for i, model in enumerate(self.models)}
+        return np.array([index[model] for model, _ in self.pairings])[self.pairing]
+
+    @property
+    def contested(self) -> np.ndarray:
+        """Which rows are real games, and not a baseline's tie with itself."""
+        return np.array([model != baseline for model, baseline in self.pairings])[self.pairing]
+
+
+def tally(games: Iterable[Game]) -> Tally:
+    unknown = (math.nan,) * 4
+    sums: dict[tuple[str, str, str], list[float]] = {}
+    styles: dict[tuple[str, str, str], tuple[float, ...]] = {}
+    topics: dict[str, str] = {}
+    for game in games:
+        if game.outcome is None or game.model == game.baseline:
+            continue
+        key = (game.model, game.baseline, game.prompt)
+        own_key = (game.baseline, game.baseline, game.prompt)
+        row = sums.setdefault(key, [0, 0, 0, 0])
+        row[int(2 * game.outcome)] += game.weight
+        row[3] += 1
+        sums[own_key] = [0, 2, 0, 2]
+        # Games on one prompt should agree on these. Where they do not, `max` keeps row order from deciding.
+        if game.topic is not None:
+            topics[game.prompt] = max(game.topic, topics.get(game.prompt, game.topic))
+        if game.style:
+            both = game.style + (game.baseline_style or unknown)
+            styles[key] = max(both, styles.get(key, both))
+        if game.baseline_style:
+            styles[own_key] = max(game.baseline_style * 2, styles.get(own_key, ()))
+    if not sums:
+        raise InputError("No game has a readable verdict; judge at least one model against the baseline.")
+
+    keys = sorted(sums)
+    pairings = {pairing: i for i, pairing in enumerate(dict.fromkeys(key[:2] for key in keys))}
+    prompts = {prompt: i for i, prompt in enumerate(sorted({key[2] for key in keys}))}
+    rows = np.array([sums[key] for key in keys], dtype=float)
+    return Tally(
+        pairings=list(pairings),
+        prompts=list(prompts),
+        topics=[topics.get(prompt) for prompt in prompts],
+        pairing=np.array([pairings[key[:2]] for key in keys]),
+        prompt=np.array([prompts[key[2]] for key in keys]),
+        outcomes=rows[:, :3],
+        games=rows[:, 3],
+        styles=np.array([styles.get(key, unknown * 2) for key in keys], dtype=float).reshape(-1, 2, 4),
+    )

@@ -1,0 +1,92 @@
+"""Seeded resampling of whole prompts or topics, and intervals from the resamples."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import special
+
+from benchbuilder.errors import ConfigError
+
+TAIL = 0.025  # on each side of a 95% interval
+Z = float(special.ndtri(1 - TAIL))
+MIN_UNITS = 20  # an interval on fewer prompts or topics is flagged
+FEWEST_UNITS = 6  # with fewer, even a unanimous result has a chance above 5%, so no interval is claimed
+
+
+@dataclass(frozen=True)
+class Resampling:
+    kind: Literal["prompts", "upstream"] = "prompts"
+    """`prompts` resamples whole prompts or topics; `upstream` resamples rows, a strong verdict being three."""
+    rounds: int = 1000
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.kind not in ("prompts", "upstream"):
+            raise ConfigError(f"There are no {self.kind!r} intervals; choose prompts or upstream.")
+        if self.rounds < 100:
+            raise ConfigError(f"{self.rounds} rounds are too few for a 95% interval; use 100 or more.")
+
+    def generator(self, *key: str) -> np.random.Generator:
+        """A random stream that depends on the seed and the key alone."""
+        digest = hashlib.sha256(ascii((self.seed, *map(str, key))).encode()).digest()
+        return np.random.default_rng(int.from_bytes(digest[:16]))
+
+    def counts(self, units: Sequence[str]) -> np.ndarray:
+        """Units by rounds: how often each unit is drawn.
+
+        This is the Poisson bootstrap. Each unit has its own stream, so its counts are the same whichever other
+        units, models or versions are present: that pairs every comparison, and keeps old intervals still.
+        """
+        return np.array([self.generator(unit).poisson(size=self.rounds) for unit in units], dtype=float)
+
+
+DEFAULT_RESAMPLING = Resampling()
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value with its 95% interval."""
+
+    value: float
+    lower: float
+    upper: float
+
+    def excludes(self, value: float) -> bool:
+        return self.lower > value or self.upper < value
+
+
+def resampling_units(prompts: Sequence[str], topics: Sequence[str | None]) -> tuple[list[str], str]:
+    """The unit that each prompt is resampled with, and what kind of unit that is.
+
+    A topic's prompts are alike, so they move together. A handful of topics cannot be resampled, though: then
+    prompts are, and the interval speaks of those topics alone.
+    """
+    alone = [f"prompt {prompt}" for prompt in prompts]
+    together = [own if topic is None else f"topic {topic}" for own, topic in zip(alone, topics, strict=True)]
+    if together == alone or len(set(together)) < MIN_UNITS:
+        return alone, "prompt"
+    return together, "topic"
+
+
+def bounds(draws: np.ndarray, units: np.ndarray | int, span: tuple[float, float]) -> np.ndarray:
+    """The lower and the upper end for each row of `draws`, or all of `span` where units are too few.
+
+    Plain percentiles run narrow on few units, so the tails are moved out to match Student's t.
+    """
+    units = np.broadcast_to(units, len(draws))
+    freedom = np.maximum(units - 1, 1)
+    tail = special.ndtr(special.stdtrit(freedom, TAIL) * np.sqrt(1 + 1 / freedom))
+    ends = np.empty((2, len(draws)))
+    for level in np.unique(tail):
+        ends[:, tail == level] = np.quantile(draws[tail == level], [level, 1 - level], axis=1)
+    return np.where(units < FEWEST_UNITS, np.array(span)[:, None], ends)
+
+
+def estimate(value: float, draws: np.ndarray, units: int, span: tuple[float, float]) -> Estimate:
+    """One value with the interval of its resamples, leaving out rounds in which it is undefined."""
+    defined = draws[np.isfinite(draws)]
+    lower, upper = bounds(defined[None], units, span)[:, 0] if len(defined) else span
+    return Estimate(float(value), float(min(lower, value)), float(max(upper, value)))
