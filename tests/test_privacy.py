@@ -1,0 +1,124 @@
+import random
+
+import pandas as pd
+import pytest
+
+from benchbuilder.privacy import find, mask
+
+# Keys are put together here so that no scanner mistakes this file for a leak.
+NOISE = "a8Kq3ZxP0mW7" * 10
+HEX = "3fa9c04be7d1" * 4
+PEM = "-----BEGIN RSA " + "PRIVATE KEY-----\n" + f"{NOISE[:64]}\n" * 3
+
+DETAILS = [
+    ("email", "jane.doe+news@mail.example.co.uk"),
+    ("phone", "+44 20 7946 0958"),
+    ("phone", "+14155550132"),
+    ("phone", "+49 (30) 901820"),
+    ("phone", "(415) 555-0132"),
+    ("phone", "1-415-555-0132"),
+    ("card", "4111 1111 1111 1111"),
+    ("card", "5555555555554444"),
+    ("card", "3782-822463-10005"),
+    ("iban", "DE89 3704 0044 0532 0130 00"),
+    ("ssn", "536-90-4399"),
+    ("secret", "sk-" + "proj-" + NOISE + "_" + NOISE[:20]),
+    ("secret", "sk-" + "ant-api03-" + NOISE[:95]),
+    ("secret", "ghp" + "_" + NOISE[:36]),
+    ("secret", "github" + "_pat_" + NOISE[:82]),
+    ("secret", "glpat" + "-" + NOISE[:20]),
+    ("secret", "hf" + "_" + "qWErtYUiopASdfGHjklZXcvBNmqwERtyui"),
+    ("secret", "dapi" + HEX[:32]),
+    ("secret", "AIza" + NOISE[:35]),
+    ("secret", "AKIA" + "QWERTYUIOPASDFG7"),
+    ("secret", "xoxb" + "-1234567890-1234567890-" + NOISE[:24]),
+    ("secret", "sk" + "_live_" + NOISE[:99]),
+    ("secret", "123456789" + ":" + NOISE[:35]),
+    ("secret", "eyJ" + NOISE[:20] + ".eyJ" + NOISE[:40] + "." + NOISE[:43]),
+    ("secret", PEM + "-----END RSA " + "PRIVATE KEY-----"),
+    ("secret", PEM.strip()),
+]
+
+
+@pytest.mark.parametrize(
+    "frame", ["{}", "Use {}, then reply.", 'x = "{}"', "请用{}谢谢", "<td>{}</td>", "See {}."]
+)
+@pytest.mark.parametrize(("kind", "detail"), DETAILS, ids=[kind for kind, _ in DETAILS])
+def test_a_detail_is_masked_whole_and_nothing_else_is(frame, kind, detail):
+    assert find(frame.format(detail)) == [kind]
+    assert mask(frame.format(detail)) == frame.format(f"<{kind.upper()}>")
+
+
+@pytest.mark.parametrize(
+    ("frame", "kind", "detail"),
+    [
+        ("postgres://app:{}@db.internal.net/shop", "secret", "hun@ter2"),
+        ("Authorization: Bearer {}", "secret", NOISE[:30]),
+        ('{{"api_key": "{}"}}', "secret", HEX[:32]),
+        ("AWS_SECRET_ACCESS_KEY={}", "secret", NOISE[:20] + "/" + NOISE[:19]),
+        ("password = '{}'", "secret", "Tr0ub4dor&3"),
+        ("DB_PASSWORD={}\nDEBUG=1", "secret", "hunter22"),
+        (r"keys:\n{}\n", "secret", "sk-" + NOISE[:48]),
+        ("{}(work)", "email", "jane@example.com"),
+        ("Call me on {} tonight", "phone", "07700 900123"),
+        ('"phone_number": "{}"', "phone", "4155550132"),
+        ("{} 24 hours a day", "phone", "+44 20 7946 0958"),
+        ("{} 12 27", "card", "4111 1111 1111 1111"),
+        ("{} BIC COBADEFF", "iban", "DE89 3704 0044 0532 0130 00"),
+    ],
+)
+def test_context_tells_where_a_detail_starts_and_ends(frame, kind, detail):
+    assert mask(frame.format(detail)) == frame.format(f"<{kind.upper()}>")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "created=1718031234 max=2147483647 ns=1718031234567890123 on 2024-06-10 12:30:45",
+        "192.168.100.1234, v10.200.3000, ISBN 978-0-306-40615-7, 0.4111111111111111",
+        "4111 1111 1111 1112 fails its check digit",
+        "x = 5+14155550132; row = [415 555 0132]",
+        "commit " + HEX[:40] + " and 550e8400-e29b-41d4-a716-446655440000",
+        "git clone git@github.com:org/repo.git; npm i react@18.2.0 @types/node; logo@2x.png",
+        "@app.route('/')\ndef f(x): return x@self.weight + a@b.transpose(0, 1)",
+        "api_key = os.environ['OPENAI_API_KEY']; token = tokenizer.convert_ids_to_tokens(ids)",
+        'api_key = "YOUR_API_KEY_GOES_HERE"; key = "sk-' + "x" * 48 + '"',
+        "password = password2; connect(password=form.password1.data)",
+        "postgres://user:password@localhost:5432/db or mysql://root:${DB_PASS}@db or http://host:80/a@b",
+        "Authorization: Bearer $ACCESS_TOKEN, class sk-fading-circle-animation-wrapper",
+        "iPhone 15 128 256 512, phone: 2024-06-10",
+    ],
+)
+def test_ordinary_code_and_numbers_are_left_alone(text):
+    assert find(text) == []
+    assert mask(text) == text
+
+
+def test_kinds_are_sorted_and_listed_once():
+    assert find("+14155550132, a@example.org, b@example.org") == ["email", "phone"]
+
+
+def test_nothing_is_found_in_masked_text():
+    rng = random.Random(0)
+    pieces = [detail for _, detail in DETAILS] + [*" .-+@:\n7x\ud800", "password=", "://a:", "tel ", "token "]
+    for _ in range(500):
+        masked = mask("".join(rng.choices(pieces, k=rng.randint(1, 6))))
+        assert find(masked) == []
+        assert mask(masked) == masked
+
+
+def test_a_long_chain_of_glued_details_leaves_none():
+    assert "555" not in mask("+14155550132" * 1000)
+
+
+@pytest.mark.parametrize(
+    "unit", ["a", "1 ", "a.", "a@", "eyJ-", "sk-", "://a:", "token=", "xoxb-1-", PEM[:31]]
+)
+def test_a_detail_is_found_after_a_long_run_of_near_misses(unit):
+    assert mask(unit * (200_000 // len(unit)) + "\n, jane@example.org").endswith(", <EMAIL>")
+
+
+def test_arena_hards_questions_stay_eligible(data):
+    prompts = pd.read_json(data / "arena_hard/v0.1/question.jsonl", lines=True).prompt
+    assert sum(not find(prompt) for prompt in prompts) >= 0.95 * len(prompts)
