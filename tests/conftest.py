@@ -3,9 +3,39 @@ from pathlib import Path
 
 import pytest
 
+# Workers unpickle functions that are defined in test modules.
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [str(Path(__file__).parent), os.getenv("PYTHONPATH")])
+)
+os.environ.pop("MLFLOW_TRACKING_URI", None)
+
 
 @pytest.fixture(scope="session")
 def data():
     if not os.environ.get("BENCHBUILDER_DATA"):
         pytest.skip("BENCHBUILDER_DATA is unset")
     return Path(os.environ["BENCHBUILDER_DATA"])
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    from benchbuilder.store.session import start_local
+
+    return start_local(
+        {
+            # Two slots on any machine, and a second try, as tests of retries need.
+            "spark.master": "local[2,2]",
+            "spark.sql.shuffle.partitions": "2",
+            "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+            # On tiny tables, compiling costs more than it saves.
+            "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m",
+            "spark.sql.codegen.wholeStage": "false",
+        }
+    )
+
+
+@pytest.fixture
+def workspace(spark, tmp_path):
+    from benchbuilder.store.workspace import Workspace
+
+    return Workspace(tmp_path / "workspace", spark)

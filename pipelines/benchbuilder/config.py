@@ -1,0 +1,222 @@
+"""Every setting, typed, with its default. `config_file` reads them from YAML and `--set`."""
+
+from datetime import UTC, date, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+
+Count = Annotated[int, Field(gt=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+]
+Moment = Annotated[
+    datetime,
+    BeforeValidator(lambda value: value.isoformat() if isinstance(value, date) else value),
+    AfterValidator(lambda value: value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)),
+]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+class Price(Section):
+    input: float = Field(ge=0)
+    """Dollars per million input tokens."""
+    output: float = Field(0, ge=0)
+    """Dollars per million output tokens, reasoning included."""
+
+
+class ModelConfig(Section):
+    model: str
+    """The name that the server knows; on Azure the deployment, on Databricks the serving endpoint."""
+    api: Literal["openai", "azure", "databricks"] = "openai"
+    """How to address and sign in to the server; `openai` covers vLLM, Ollama and other compatible ones."""
+    base_url: str | None = None
+    """Where the server is; unset means OpenAI, or the current Databricks workspace."""
+    api_key_env: str | None = Field(None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    """The name of the environment variable that holds the key; unset means the API's usual one."""
+    api_version: str | None = None
+    """Azure's API version."""
+    concurrency: Count = 8
+    """Requests in flight, over the whole job."""
+    requests_per_minute: Count | None = None
+    """A limit for the whole job."""
+    tokens_per_minute: Count | None = None
+    """A limit for the whole job, on input and output together."""
+    timeout: float = Field(300, gt=0)
+    """Seconds to wait for one reply."""
+    params: dict[str, Any] = {}
+    """Sent with each request as given; nothing is added."""
+    price: Price | None = None
+    """Needed to report spend in dollars, and for `--budget`."""
+    system_prompt: str | None = None
+    """Opens each conversation when this model answers questions."""
+    revision: str | None = None
+    """Change it when a name comes to serve a new checkpoint, so that stored replies are not reused."""
+    family: str | None = None
+    """The model's maker or line, for measuring a judge's bias towards its own."""
+
+
+class CallsConfig(Section):
+    max_failed: Share = 0.05
+    """A stage that loses a larger share of its calls fails instead of publishing."""
+    retry_seconds: float = Field(120, ge=0)
+    """How long one request waits out rate limits and passing faults."""
+    chunk_seconds: float = Field(60, gt=0)
+    """Replies are committed about this often."""
+    chunk_calls: int = Field(5000, gt=0, le=5000)
+    """And after at most this many calls."""
+
+
+class SourceConfig(Section):
+    prompt_field: str | None = None
+    """The field that holds the prompt or the message list; dots reach into nested fields."""
+    id_field: str | None = None
+    """The field that identifies a row; unset, the usual names are tried."""
+    user_field: str | None = None
+    """The field that names the sender; unset, the usual names are tried."""
+    time_field: str | None = None
+    """The field that holds the time; unset, the usual names are tried."""
+
+
+class CleanConfig(Section):
+    languages: Names = ("en",)
+    """ISO 639-1 codes to keep; an empty list keeps every language."""
+    max_turns: Count = 1
+    """The most user turns that a conversation may have."""
+    min_chars: int = Field(33, ge=1)
+    """The shortest prompt to keep, over its user turns."""
+    max_chars: Count = 32_000
+    """The longest conversation to keep."""
+    since: Moment | None = None
+    """Keep rows from this time on; UTC unless it names a zone."""
+    before: Moment | None = None
+    """Keep rows earlier than this time."""
+    days: Count | None = None
+    """In place of `since`: keep this many days up to `before`, or up to the start of today (UTC)."""
+
+    @field_validator("languages", mode="before")
+    @classmethod
+    def _language_codes(cls, value: Any) -> Any:
+        if not isinstance(value, str | list | tuple):
+            return value
+        # YAML reads Norwegian's code, `no`, as false.
+        codes = value.split(",") if isinstance(value, str) else value
+        return ["no" if code is False else str(code).strip().lower() for code in codes]
+
+
+class DedupConfig(Section):
+    similarity: float = Field(0.7, ge=0.5, le=1)
+    """Prompts that share this much of their words and word pairs (Jaccard) are near copies."""
+
+
+class FreshConfig(Section):
+    ancestors: bool = True
+    """Drop near copies of the questions of the parent and its ancestors."""
+    versions: Names = ()
+    """Drop near copies of these other versions' questions too."""
+    against: Names = ()
+    """Files or tables (a public benchmark, a training set) whose prompts' near copies are dropped."""
+
+
+class EmbedConfig(Section):
+    model: str = "sentence-transformers/all-MiniLM-L6-v2"
+    """A sentence-transformers name or folder, or an alias under `models` for an embeddings API."""
+    runtime: Literal["auto", "torch", "onnx-int8"] = "auto"
+    """`auto` is torch on a GPU, int8 ONNX for a BERT model on a CPU, and torch for the rest."""
+    max_tokens: Count | None = 128
+    """A local model reads this much of a prompt; null means all that the model can take."""
+    distill: Annotated[int, Field(ge=100)] | None = None
+    """Run the model on this many prompts only, and fit static token vectors to it for the whole log."""
+    chunk_rows: Count = 50_000
+    """Vectors are committed about once a minute, and after at most this many prompts."""
+
+
+class TopicsConfig(Section):
+    min_size: int = Field(8, ge=2)
+    """The fewest prompts that make a topic."""
+    fit_rows: int = Field(60_000, ge=50)
+    """The most vectors that the driver clusters; the workers assign the rest."""
+    refit: bool = False
+    """With a parent: cluster afresh and match topics to the parent's, instead of extending the parent's."""
+
+
+class AnnotateConfig(Section):
+    model: str = "builtin"
+    """`builtin`, or an alias under `models`."""
+    strategy: Literal["adaptive", "all"] = "adaptive"
+    """How many prompts an LLM labels; the built-in scorer always labels all."""
+    qualities: Annotated[dict[str, str], Field(min_length=1)] | None = None
+    """Your own rubric, name to description, in place of the paper's seven."""
+    reuse_logged: bool = False
+    """Take the labels that rows carry under `category_tag.criteria_v0.1`."""
+    name_topics: bool = True
+    """Have the LLM name the benchmark's topics."""
+    screen: bool = True
+    """Have the LLM screen the final candidates for offensive text."""
+
+
+class SelectConfig(Section):
+    topics: Count = 250
+    """Topics to draw."""
+    per_topic: Count = 2
+    """Questions to draw from each."""
+    min_score: int = Field(6, ge=0)
+    """The lowest score of a question."""
+    min_topic_mean: float = Field(5, ge=0)
+    """The lowest mean score of a topic, over all its prompts."""
+    strategy: Literal["hard", "random"] = "hard"
+    """`random` ignores topics and scores: the control to set beside a curated version."""
+    anchors: Share = 0
+    """With a parent: the share of the questions carried over from it."""
+
+
+class CategoryConfig(Section):
+    baseline: str | None = None
+    """This category's baseline, in place of `judge.baseline`."""
+    prompt: str | None = None
+    """This category's judge prompt file, in place of `judge.prompt`."""
+
+
+class JudgeConfig(Section):
+    models: Names = ()
+    """Aliases of the judges; several make an ensemble."""
+    baseline: str | None = None
+    """The model that every other one meets."""
+    prompt: str | None = None
+    """A file with the judge's instructions, in place of the built-in ones."""
+    categories: dict[str, CategoryConfig] = {}
+    """Baseline and prompt by question category."""
+
+
+class StyleConfig(Section):
+    tokenizer: str = "openai-community/gpt2"
+    """The Hugging Face tokenizer (name or folder) that counts every model's tokens."""
+    formula: Literal["v0.1", "v2.0"] = "v2.0"
+    """Which of Arena-Hard's published style-control formulas to use."""
+
+
+class Config(Section):
+    models: dict[str, ModelConfig] = {}
+    """OpenAI-compatible endpoints, by alias."""
+    api_config: str | None = None
+    """An arena-hard-auto `api_config.yaml`, whose aliases join those under `models`."""
+    calls: CallsConfig = CallsConfig()
+    source: SourceConfig = SourceConfig()
+    clean: CleanConfig = CleanConfig()
+    dedup: DedupConfig = DedupConfig()
+    fresh: FreshConfig = FreshConfig()
+    embed: EmbedConfig = EmbedConfig()
+    topics: TopicsConfig = TopicsConfig()
+    annotate: AnnotateConfig = AnnotateConfig()
+    select: SelectConfig = SelectConfig()
+    judge: JudgeConfig = JudgeConfig()
+    style: StyleConfig = StyleConfig()
+    rounds: int = Field(1000, ge=1000)
+    """Bootstrap rounds behind each interval."""
+    experiment: str | None = None
+    """The MLflow experiment; on Databricks an absolute workspace path."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """Seeds every draw."""

@@ -1,0 +1,109 @@
+"""Reading a `Config` from YAML and `key=value` overrides, with one-sentence errors."""
+
+import difflib
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from benchbuilder.config import Config
+from benchbuilder.errors import ConfigError
+
+ConfigSource = Config | Mapping[str, Any] | str | os.PathLike[str] | None
+Overrides = Mapping[str, Any] | Iterable[str]
+
+
+def load_config(source: ConfigSource = None, overrides: Overrides = ()) -> Config:
+    """Lay `overrides` (`a.b=value` strings, or a mapping of dotted keys) over a file, mapping or `Config`."""
+    if isinstance(source, Config):
+        settings = source.model_dump()
+    elif isinstance(source, Mapping):
+        settings = dict(source)
+    else:
+        settings = read_yaml(Path(source)) if source else {}
+    if isinstance(overrides, str):
+        overrides = [overrides]
+    for key, value in overrides.items() if isinstance(overrides, Mapping) else map(_split, overrides):
+        settings = _with(settings, key.split("."), value)
+    # A heading with all its lines commented out is null.
+    settings = {key: value for key, value in settings.items() if value is not None}
+    try:
+        return Config.model_validate(settings)
+    except ValidationError as error:
+        raise ConfigError(_explain(error)) from None
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """The mapping in a YAML file. Errors give the line's number but not its text, which may hold a key."""
+    try:
+        content = yaml.load(path.read_bytes(), _StrictLoader)
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise ConfigError(f"{path} is not valid YAML at line {line}: {error.problem}.") from None
+    except yaml.YAMLError:
+        raise ConfigError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
+    if not isinstance(content, dict | None):
+        raise ConfigError(f"{path} must hold `key: value` settings.")
+    return content or {}
+
+
+class _StrictLoader(yaml.SafeLoader):
+    """PyYAML lets a repeated key win silently, which would lose a whole section."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(
+                    problem=f"`{key.value}` is given twice", problem_mark=key.start_mark
+                )
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def _split(override: str) -> tuple[str, Any]:
+    key, equals, value = override.partition("=")
+    if not equals:
+        raise ConfigError(f"`--set {override}` has no value; write it as key=value.")
+    try:
+        return key.strip(), yaml.safe_load(value)
+    except yaml.YAMLError:
+        return key.strip(), value
+
+
+def _with(settings: Any, path: list[str], value: Any) -> Any:
+    if not path:
+        return value
+    section = settings if isinstance(settings, Mapping) else {}
+    # An alias such as `gpt-4.1` has dots of its own.
+    depth = next((n for n in range(len(path), 1, -1) if ".".join(path[:n]) in section), 1)
+    key = ".".join(path[:depth])
+    return {**section, key: _with(section.get(key), path[depth:], value)}
+
+
+def _explain(error: ValidationError) -> str:
+    problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    path = [str(part) for part in problem["loc"]]
+    key = ".".join(path)
+    if problem["type"] != "extra_forbidden":
+        return f"The setting `{key}` is not valid: {problem['msg'][0].lower()}{problem['msg'][1:]}."
+    known = list(_section_at(path[:-1]).model_fields)
+    nearest = difflib.get_close_matches(path[-1].lower(), known, n=1)
+    if nearest:
+        return f"Unknown setting `{key}`; did you mean `{'.'.join([*path[:-1], *nearest])}`?"
+    return f"Unknown setting `{key}`; the settings there are {', '.join(known)}."
+
+
+def _section_at(path: list[str]) -> type[BaseModel]:
+    """The class that validates `path`. Parts that are not fields are aliases or category names."""
+    section: type[BaseModel] = Config
+    for part in path:
+        if field := section.model_fields.get(part):
+            types = (field.annotation, *get_args(field.annotation))
+            section = next((kind for kind in types if hasattr(kind, "model_fields")), section)  # type: ignore[assignment]
+    return section

@@ -1,0 +1,1 @@
+"""From chat logs to a benchmark: clean, dedup, embed, topics, annotate, select."""

@@ -1,0 +1,1 @@
+"""From a benchmark to a leaderboard: answer, judge, rank; Arena-Hard files in and out."""

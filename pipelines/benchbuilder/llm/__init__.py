@@ -1,0 +1,1 @@
+"""Paid calls: the endpoint client, job-wide limits, the ledger and the fan-out."""

@@ -1,0 +1,1 @@
+"""The Spark session, the Delta tables and MLflow."""

@@ -1,0 +1,36 @@
+"""The name and schema of the evaluation tables. docs/tables.md describes the columns."""
+
+from benchbuilder.store.tables import table
+
+ANSWERS = table(
+    "answers",
+    version="string",
+    question_id="string",
+    prompt_id="string",
+    model="string",
+    status="string",
+    answer="string",
+    reasoning="string",
+    tokens="int",
+    headers="int",
+    lists="int",
+    bold="int",
+    request_hash="string",
+    extra="string",
+)
+VERDICTS = table(
+    "verdicts",
+    version="string",
+    question_id="string",
+    prompt_id="string",
+    model="string",
+    baseline="string",
+    judge="string",
+    game="int",
+    status="string",
+    verdict="string",
+    judgment="string",
+    request_hash="string",
+    extra="string",
+)
+STYLE_FITS = table("style_fits", version="string", fit_key="string", fit="string", created_at="timestamp")

@@ -1,0 +1,142 @@
+"""MLflow: one run for each version, with its evaluations beneath it. Logging again updates the same run."""
+
+import json
+import logging
+import math
+import os
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from benchbuilder.identity import digest
+from benchbuilder.store.session import on_databricks
+from benchbuilder.store.workspace import Workspace
+
+_MAX_PARAM_CHARS = 6000
+
+
+@dataclass(frozen=True)
+class Run:
+    client: Any
+    run_id: str
+
+    def log(
+        self,
+        *,
+        params: Mapping[str, Any] | None = None,
+        metrics: Mapping[str, float | None] | None = None,
+        tags: Mapping[str, str] | None = None,
+    ) -> None:
+        """Nested params get dotted names. A param keeps its first value; a metric is logged when it changes."""
+        from mlflow.entities import Metric, Param, RunTag
+
+        known, now = self.client.get_run(self.run_id).data, int(time.time() * 1000)
+        texts = {
+            safe_name(key): str(value)[:_MAX_PARAM_CHARS] for key, value in flatten(params or {}).items()
+        }
+        numbers = {
+            safe_name(key): float(value) for key, value in (metrics or {}).items() if value is not None
+        }
+        self.client.log_batch(
+            self.run_id,
+            params=[Param(key, text) for key, text in texts.items() if key not in known.params],
+            metrics=[
+                Metric(key, number, now, 0)
+                for key, number in numbers.items()
+                if math.isfinite(number) and known.metrics.get(key) != number
+            ],
+            tags=[RunTag(key, value) for key, value in (tags or {}).items()],
+        )
+
+    def add_to_metrics(self, amounts: Mapping[str, float]) -> None:
+        """For totals such as spend, which grow over reruns."""
+        known = self.client.get_run(self.run_id).data.metrics
+        self.log(metrics={key: known.get(key, 0) + amount for key, amount in amounts.items()})
+
+    def log_text(self, text: str, name: str) -> None:
+        self.client.log_text(self.run_id, text, name)
+
+    def log_dataset(self, name: str, digest: str, source: str, context: str) -> None:
+        """MLflow's own Spark datasets digest the plan and not the data, so the digest is ours."""
+        from mlflow.entities import Dataset, DatasetInput, InputTag
+
+        dataset = Dataset(name[:500], digest[:32], "local", json.dumps({"uri": source}))
+        self.client.log_inputs(
+            self.run_id, [DatasetInput(dataset, [InputTag("mlflow.data.context", context)])]
+        )
+
+
+class Tracker:
+    def __init__(self, workspace: Workspace, experiment: str | None) -> None:
+        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+        from mlflow import MlflowClient
+
+        for name in ("mlflow", "alembic"):
+            logging.getLogger(name).setLevel(logging.WARNING)
+        self._workspace = workspace.location
+        artifacts = None
+        if on_databricks() or "MLFLOW_TRACKING_URI" in os.environ:
+            self.client = MlflowClient()
+            default = (
+                f"/Shared/benchbuilder-{Path(workspace.location).name}" if on_databricks() else "benchbuilder"
+            )
+        else:
+            folder = workspace.folder or Path(f"{workspace.location}-mlflow").resolve()
+            folder.mkdir(parents=True, exist_ok=True)
+            self.client = MlflowClient(f"sqlite:///{folder / 'mlflow.db'}")
+            # The store is this workspace's alone, so its runs stay its own when the folder moves.
+            default, artifacts, self._workspace = "benchbuilder", (folder / "artifacts").as_uri(), "local"
+        found = self.client.get_experiment_by_name(experiment or default)
+        self.experiment_id = (
+            found.experiment_id if found else self.client.create_experiment(experiment or default, artifacts)
+        )
+
+    @property
+    def uri(self) -> str:
+        return str(self.client.tracking_uri)
+
+    def version_run(self, version: str) -> Run:
+        return self._run(version, {"benchbuilder.version": version, "benchbuilder.kind": "version"})
+
+    def child_run(self, version: str, name: str) -> Run:
+        """The run called `name` beneath the version's."""
+        tags = {"benchbuilder.version": version, "benchbuilder.kind": "evaluation"}
+        return self._run(name, tags | {"mlflow.parentRunId": self.version_run(version).run_id})
+
+    def runs(self, version: str) -> list[Run]:
+        """The version's runs in every experiment, deleted ones included."""
+        from mlflow.entities import ViewType
+
+        experiments = [self.experiment_id]
+        if not on_databricks():
+            experiments = [found.experiment_id for found in self.client.search_experiments(ViewType.ALL)]
+        found = self.client.search_runs(experiments, self._filter(version), ViewType.ALL)
+        return [Run(self.client, run.info.run_id) for run in found]
+
+    def _filter(self, version: str) -> str:
+        return f"tags.`benchbuilder.key` = '{digest(self._workspace, version)}'"
+
+    def _run(self, name: str, tags: dict[str, str]) -> Run:
+        version = tags["benchbuilder.version"]
+        for run in self.client.search_runs([self.experiment_id], self._filter(version)):
+            if run.info.run_name == name and tags.items() <= run.data.tags.items():
+                return Run(self.client, run.info.run_id)
+        tags = tags | {"benchbuilder.key": digest(self._workspace, version)}
+        run_id = self.client.create_run(self.experiment_id, tags=tags, run_name=name).info.run_id
+        self.client.set_terminated(run_id)
+        return Run(self.client, run_id)
+
+
+def safe_name(name: str) -> str:
+    """MLflow refuses the `@`, `+` and brackets that model names have, and names that look like odd paths."""
+    return re.sub(r"[^\w./ -]|\.(?=[./])|/(?=/|$)|^[./]", "_", name)[:250]
+
+
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+    return flat

@@ -1,0 +1,120 @@
+"""Publishing and reading benchmark versions."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pyspark.sql import functions as F
+
+from benchbuilder.errors import BenchBuilderError, ConfigError
+from benchbuilder.identity import digest
+from benchbuilder.store.tables import FORMAT_VERSION, QUESTIONS, VERSIONS
+from benchbuilder.store.workspace import Workspace, collect
+
+
+@dataclass(frozen=True)
+class Question:
+    question_id: str
+    """The prompt's id; for an imported question, the id that it came with."""
+    prompt_id: str
+    messages: list[dict[str, str]]
+    """Ends with a user turn. Empty for a question known only from a battle file."""
+    category: str
+    topic_id: int | None = None
+    topic: str | None = None
+    score: int | None = None
+    qualities: list[str] | None = None
+    is_anchor: bool = False
+    extra: str | None = None
+    """JSON: whatever an imported question held that has no column."""
+
+
+@dataclass(frozen=True)
+class Version:
+    version: str
+    kind: Literal["curated", "imported"]
+    config: dict[str, Any]
+    input_fingerprint: str
+    parent: str | None = None
+    templates: dict[str, str] = field(default_factory=dict)
+    """Hashes of the LLM prompts and scorer weights that made it."""
+    stage_keys: dict[str, str] = field(default_factory=dict)
+    """Which rows of the stage tables are its own: stage to `stage_key`, plus `embedder` and `annotator`."""
+    summary: dict[str, Any] = field(default_factory=dict)
+    digest: str = ""
+    questions: int = 0
+    withdrawn: int = 0
+    created_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    format_version: int = FORMAT_VERSION
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
+        raise ConfigError(f"`{name}` cannot name a version; use up to 100 letters, digits and . _ + -")
+
+
+def publish(workspace: Workspace, version: Version, questions: Sequence[Question]) -> Version:
+    """Make `version` visible, or return the stored one if it has the same questions.
+
+    Questions go in first, marked with their digest, and the row in `versions` last. So a half-built version is
+    never seen, and of two runs that race for a name, one wins whole and the other is refused.
+    """
+    check_name(version.version)
+    content = digest([asdict(question) for question in questions])
+    version = replace(version, digest=content, questions=len(questions))
+    stored = find_version(workspace, version.version)
+    if stored is None:
+        mark = {"version": version.version, "digest": content}
+        rows = [{**mark, "position": n, **asdict(question)} for n, question in enumerate(questions)]
+        workspace.insert_missing(QUESTIONS, workspace.frame(QUESTIONS, rows), [*mark, "position"])
+        workspace.insert_missing(VERSIONS, workspace.frame(VERSIONS, [version_row(version)]), ["version"])
+        stored = get_version(workspace, version.version)
+        strays = workspace.read(QUESTIONS, version=stored.version).where(F.col("digest") != stored.digest)
+        if not strays.isEmpty():
+            workspace.delete(QUESTIONS, strays.select("version", "digest"))
+    if stored.digest != content:
+        raise name_taken(version.version)
+    return stored
+
+
+def name_taken(name: str) -> BenchBuilderError:
+    return BenchBuilderError(
+        f"Version `{name}` exists with other content and never changes; choose a new name."
+    )
+
+
+def version_row(version: Version) -> dict[str, Any]:
+    return asdict(version) | {"config": json.dumps(version.config), "summary": json.dumps(version.summary)}
+
+
+def list_versions(workspace: Workspace) -> list[Version]:
+    return sorted(map(_from_row, workspace.rows(VERSIONS)), key=lambda version: version.created_at)
+
+
+def find_version(workspace: Workspace, name: str) -> Version | None:
+    return next(map(_from_row, workspace.rows(VERSIONS, version=name)), None)
+
+
+def get_version(workspace: Workspace, name: str) -> Version:
+    if found := find_version(workspace, name):
+        return found
+    names = ", ".join(version.version for version in list_versions(workspace))
+    mend = f"it has {names}" if names else "run `curate` or `import` first, or name another workspace"
+    raise BenchBuilderError(f"There is no version `{name}` in {workspace.location}; {mend}.")
+
+
+def get_questions(workspace: Workspace, version: Version) -> list[Question]:
+    rows = workspace.read(QUESTIONS, version=version.version, digest=version.digest).orderBy("position")
+    return [Question(**row) for row in collect(rows.drop("version", "digest", "position"))]
+
+
+def _from_row(row: Mapping[str, Any]) -> Version:
+    if row["format_version"] > FORMAT_VERSION:
+        raise BenchBuilderError(
+            f"Version `{row['version']}` was written by a later benchbuilder; upgrade to open it."
+        )
+    decoded = {name: json.loads(row[name]) for name in ("config", "summary")}
+    return Version(**{**row, **decoded, **{name: dict(row[name]) for name in ("templates", "stage_keys")}})
