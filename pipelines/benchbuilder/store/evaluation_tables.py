@@ -15,7 +15,9 @@ ANSWERS = table(
     headers="int",
     lists="int",
     bold="int",
+    tokenizer="string",
     request_hash="string",
+    imported="boolean",
     extra="string",
 )
 VERDICTS = table(
@@ -27,10 +29,13 @@ VERDICTS = table(
     baseline="string",
     judge="string",
     game="int",
+    model_first="boolean",
     status="string",
     verdict="string",
     judgment="string",
+    judge_key="string",
     request_hash="string",
+    imported="boolean",
     extra="string",
 )
 STYLE_FITS = table("style_fits", version="string", fit_key="string", fit="string", created_at="timestamp")

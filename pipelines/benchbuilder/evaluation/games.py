@@ -1,0 +1,198 @@
+"""From a version's verdicts to the games that a board is made of, and to that board. All on plain data."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from benchbuilder.config import Config, JudgeConfig
+from benchbuilder.errors import ConfigError, InputError
+from benchbuilder.evaluation.counts import with_tokens
+from benchbuilder.evaluation.records import Answer, Verdict
+from benchbuilder.evaluation.results import Results
+from benchbuilder.evaluation.verdicts import OUTCOMES
+from benchbuilder.stats.board import Board, leaderboard
+from benchbuilder.stats.games import Game
+from benchbuilder.stats.intervals import Resampling
+from benchbuilder.stats.scores import Control
+from benchbuilder.stats.style import StyleCoefficients, StyleControl
+from benchbuilder.store.versions import Question
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The games of some judges on some questions, and how to score them."""
+
+    questions: list[Question]
+    games: list[Game]
+    """`Game.prompt` is the question's id."""
+    judges: list[str]
+    baselines: dict[str, str]
+    """By category."""
+    control: Control
+    """The version's frozen coefficients, where it has them for these settings."""
+    fit_key: str
+    resampling: Resampling
+    warnings: list[str]
+
+    def board(self) -> Board:
+        board = leaderboard(self.games, self.control, self.resampling, len(self.questions))
+        return replace(board, warnings=(*self.warnings, *board.warnings))
+
+
+def contest(
+    results: Results,
+    config: Config,
+    *,
+    features: Sequence[str] = (),
+    judges: Sequence[str] = (),
+    category: str | None = None,
+    intervals: Any = "prompts",
+    refit: bool = False,
+) -> Contest:
+    """Choose what to score. Unless named, the judges are the configured ones that have verdicts, or all."""
+    resampling = Resampling(intervals, config.rounds, config.seed)
+    style = StyleControl(names(features), config.style.formula) if features else None
+    questions = _questions(results, category)
+    categories = {question.question_id: question.category for question in questions}
+    verdicts = [verdict for verdict in results.verdicts if verdict.question_id in categories]
+    if not verdicts:
+        scope = f" in `{category}`" if category else ""
+        raise InputError(
+            f"Version `{results.version.version}` has no verdicts{scope}; run `evaluate` or `import` first."
+        )
+    chosen = _judges(verdicts, names(judges), config.judge)
+    verdicts = [verdict for verdict in verdicts if verdict.judge in chosen]
+    baselines = {
+        name: choose_baseline(name, met, config.judge)
+        for name, met in baselines_met(verdicts, questions).items()
+    }
+    verdicts = [v for v in verdicts if v.baseline == baselines[categories[v.question_id]]]
+
+    settings = {"features": style and style.features, "formula": config.style.formula}
+    key = json.dumps(settings | {"judges": chosen, "baselines": baselines}, sort_keys=True)
+    frozen = None if refit else results.fits.get(key)
+    games = to_games(questions, results.answers, verdicts, config.style.tokenizer if style else None)
+    return Contest(
+        questions=[question for question in questions if question.category in baselines],
+        games=games,
+        judges=chosen,
+        baselines=baselines,
+        control=StyleCoefficients.from_json(frozen) if frozen else style,
+        fit_key=key,
+        resampling=resampling,
+        warnings=list(_warnings(verdicts, categories, baselines)),
+    )
+
+
+def to_games(
+    questions: Iterable[Question],
+    answers: Iterable[Answer],
+    verdicts: Iterable[Verdict],
+    tokenizer: str | None = None,
+) -> list[Game]:
+    """One game a verdict. With `tokenizer`, a pair of answers that were not counted alike is counted again."""
+    question_of = {question.question_id: question for question in questions}
+    answer_of = {answer.key: answer for answer in answers}
+    recounted: dict[tuple[str, str], Answer] = {}
+
+    def recount(answer: Answer, tokenizer: str) -> Answer:
+        if answer.tokenizer != tokenizer and answer.key not in recounted:
+            (recounted[answer.key],) = with_tokens([answer], tokenizer)
+        return recounted.get(answer.key, answer)
+
+    games = []
+    for verdict in verdicts:
+        question = question_of[verdict.question_id]
+        ours, theirs = (answer_of.get((m, question.question_id)) for m in (verdict.model, verdict.baseline))
+        if tokenizer and ours and theirs:
+            alike = ours.style and theirs.style and ours.tokenizer == theirs.tokenizer
+            ours, theirs = (ours, theirs) if alike else (recount(ours, tokenizer), recount(theirs, tokenizer))
+        for_a, weight = OUTCOMES[verdict.verdict] if verdict.verdict else (None, 1.0)
+        games.append(
+            Game(
+                model=verdict.model,
+                baseline=verdict.baseline,
+                prompt=question.question_id,
+                outcome=for_a if for_a is None or verdict.model_first else 1 - for_a,
+                weight=weight,
+                judge=verdict.judge,
+                category=question.category,
+                topic=topic_of(question),
+                model_first=verdict.model_first,
+                style=ours.style if ours else None,
+                baseline_style=theirs.style if theirs else None,
+            )
+        )
+    return games
+
+
+def topic_of(question: Question) -> str | None:
+    """What a question's topic is known by: its id, as two topics may share a name, or else its name."""
+    if question.topic_id is None:
+        return question.topic
+    return str(question.topic_id) if question.topic_id >= 0 else None
+
+
+def names(given: str | Iterable[str]) -> tuple[str, ...]:
+    """One name or several, without repeats."""
+    return (given,) if isinstance(given, str) else tuple(dict.fromkeys(given))
+
+
+def baselines_met(verdicts: Iterable[Verdict], questions: Iterable[Question]) -> dict[str, set[str]]:
+    categories = {question.question_id: question.category for question in questions}
+    met = defaultdict(set)
+    for verdict in verdicts:
+        met[categories[verdict.question_id]].add(verdict.baseline)
+    return dict(sorted(met.items()))
+
+
+def configured_baseline(category: str, judge: JudgeConfig) -> str | None:
+    own = judge.categories.get(category)
+    return (own and own.baseline) or judge.baseline
+
+
+def choose_baseline(category: str, met: set[str], judge: JudgeConfig) -> str:
+    """Scores against different baselines mean different things, so a category is scored against one."""
+    configured = configured_baseline(category, judge)
+    if configured in met:
+        return configured
+    if len(met) > 1:
+        raise ConfigError(
+            f"`{category}` has verdicts against {' and '.join(sorted(met))}; set `judge.baseline` to one of them."
+        )
+    return min(met)
+
+
+def _questions(results: Results, category: str | None) -> list[Question]:
+    questions = [question for question in results.questions if category in (None, question.category)]
+    if category is not None and not questions:
+        known = ", ".join(sorted({question.category for question in results.questions}))
+        raise ConfigError(
+            f"Version `{results.version.version}` has no category `{category}`; it has {known}."
+        )
+    return questions
+
+
+def _judges(verdicts: list[Verdict], named: Sequence[str], config: JudgeConfig) -> list[str]:
+    known = {verdict.judge for verdict in verdicts}
+    if unknown := [judge for judge in named if judge not in known]:
+        raise ConfigError(f"`{unknown[0]}` has judged nothing here; choose from {', '.join(sorted(known))}.")
+    return sorted(named or known.intersection(config.models) or known)
+
+
+def _warnings(
+    verdicts: list[Verdict], categories: dict[str, str], baselines: dict[str, str]
+) -> Iterator[str]:
+    panels, setups = defaultdict(set), defaultdict(set)
+    for verdict in verdicts:
+        panels[verdict.model].add(verdict.judge)
+        if verdict.judge_key:
+            setups[verdict.judge, categories[verdict.question_id]].add(verdict.judge_key)
+    if len(set(map(frozenset, panels.values()))) > 1:
+        yield "The models had different judges, so their scores are not comparable; choose judges with -j."
+    for judge in sorted({judge for (judge, _), keys in setups.items() if len(keys) > 1}):
+        yield f"{judge} judged under more than one prompt or setting; evaluate the earlier models again."
+    if len(set(baselines.values())) > 1:
+        yield "The categories have different baselines, and a score is the mean over them; see --by category."
