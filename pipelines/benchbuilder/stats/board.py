@@ -145,7 +145,7 @@ def _score_warnings(rows: Sequence[Row], expected: int) -> Iterator[str]:
 
 def _method_warnings(table: Tally, scores: Scores) -> Iterator[str]:
     if scores.unit == "prompt" and any(topic is not None for topic in table.topics):
-        yield "There are too few topics to resample, so prompts were: the intervals hold for these topics only."
+        yield "Topics are too few to resample, so prompts were: the intervals hold for these topics only."
     if scores.style:
         fitted = {term.count for term in scores.style.terms}
         if idle := [count for count in scores.style.control.counts if count not in fitted]:

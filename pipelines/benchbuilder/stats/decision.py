@@ -38,7 +38,7 @@ def decide(
     control: Control = None,
     resampling: Resampling = DEFAULT_RESAMPLING,
 ) -> Decision:
-    """Compare two models, either of which may be the baseline. Other models' games only inform a style fit."""
+    """Compare two models, either of which may be the baseline. Other models only inform a style fit."""
     pair = (candidate, other)
     usable = scorable(list(games), control)
     shared = _prompts_met(usable, candidate) & _prompts_met(usable, other)

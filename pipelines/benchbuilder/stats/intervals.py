@@ -19,7 +19,7 @@ FEWEST_UNITS = 6  # with fewer, even a unanimous result has a chance above 5%, s
 @dataclass(frozen=True)
 class Resampling:
     kind: Literal["prompts", "upstream"] = "prompts"
-    """`prompts` resamples whole prompts or topics; `upstream` resamples rows, a strong verdict being three."""
+    """`prompts` resamples whole prompts or topics; `upstream` resamples single verdict rows."""
     rounds: int = 1000
     seed: int = 0
 
@@ -37,8 +37,8 @@ class Resampling:
     def counts(self, units: Sequence[str]) -> np.ndarray:
         """Units by rounds: how often each unit is drawn.
 
-        This is the Poisson bootstrap. Each unit has its own stream, so its counts are the same whichever other
-        units, models or versions are present: that pairs every comparison, and keeps old intervals still.
+        This is the Poisson bootstrap. Each unit has its own stream, so its counts are the same whichever
+        other units, models or versions are present: that pairs comparisons, and keeps old intervals still.
         """
         return np.array([self.generator(unit).poisson(size=self.rounds) for unit in units], dtype=float)
 

@@ -1,7 +1,7 @@
 """Logistic regression with one intercept for each group of rows and a few shared slopes.
 
-The intercepts' block of the Hessian is diagonal, so a Newton step needs a few passes over the rows and a solve
-the size of the slopes. No indicator matrix is built, which is what makes a thousand exact refits affordable.
+The intercepts' block of the Hessian is diagonal, so a Newton step needs a few passes over the rows and a
+solve the size of the slopes. No indicator matrix is built, which makes a thousand exact refits affordable.
 """
 
 from dataclasses import dataclass

@@ -1,12 +1,12 @@
 """Bradley-Terry scores against the baseline, on the games as they are and on each resample."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from benchbuilder.errors import InputError
 from benchbuilder.stats.games import Tally
@@ -23,14 +23,20 @@ Control = StyleControl | StyleCoefficients | None
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """Scores from 0 to 100, in the order of the tally's models."""
+    """Scores from 0 to 100, in the order of `models`."""
 
+    models: list[str]
     values: np.ndarray
     draws: np.ndarray
     """Models by rounds. Every model meets the same resample in a round, so differences are paired."""
     units: np.ndarray
     unit: str
     style: StyleCoefficients | None
+
+    def of(self, model: str) -> np.ndarray:
+        """One model's score, then its score in each round."""
+        i = self.models.index(model)
+        return np.append(self.values[i], self.draws[i])
 
     def intervals(self) -> np.ndarray:
         lower, upper = bounds(self.draws, self.units, (0, 100))
@@ -41,8 +47,18 @@ class Scores:
         return np.array([np.minimum(lower, self.values), np.maximum(upper, self.values)])
 
 
-def score(table: Tally, control: Control, resampling: Resampling) -> Scores:
+def log_odds(scores: np.ndarray) -> np.ndarray:
+    """Held off the ends, where one clean sweep would outweigh all else."""
+    return logit(np.clip(scores, 0.5, 99.5) / 100)
+
+
+def score(
+    table: Tally, control: Control, resampling: Resampling, unit_of: Mapping[str, str] | None = None
+) -> Scores:
+    """`unit_of` names each prompt's resampling unit, for tallies that have to be resampled in step."""
     names, kind = resampling_units(table.prompts, table.topics)
+    if unit_of is not None:
+        names = [unit_of[prompt] for prompt in table.prompts]
     units, unit_of_prompt = np.unique(names, return_inverse=True)
     unit, model = unit_of_prompt[table.prompt], table.model
     counts = resampling.counts(units.tolist()) if resampling.kind == "prompts" else None
@@ -57,7 +73,9 @@ def score(table: Tally, control: Control, resampling: Resampling) -> Scores:
     # Rounding removes the last bits, in which the solver lets one model's presence show in another's score.
     scores = (100 * (prompts @ chances) / np.bincount(model)[:, None]).round(7)
     units_met = np.bincount(np.unique(model * len(units) + unit) // len(units))
-    return Scores(scores[:, 0], scores[:, 1:], units_met, kind if counts is not None else "row", style)
+    return Scores(
+        table.models, scores[:, 0], scores[:, 1:], units_met, kind if counts is not None else "row", style
+    )
 
 
 def _win_rates(
@@ -149,7 +167,7 @@ def _controlled(
         try:
             refit = problem.fit(wins, totals, solution)[: len(intercepts)] if totals.any() else intercepts
         except ConvergenceError:
-            # The round says nothing of the scores. Counting it at the two extremes in turn widens the interval.
+            # The round says nothing of the scores. Putting it at each extreme in turn widens the interval.
             extreme = np.inf if len(fits) % 2 else -np.inf
             refit = np.where([model == baseline for model, baseline in table.pairings], 0, extreme)
         fits.append(refit)
