@@ -92,7 +92,7 @@ def to_games(
     verdicts: Iterable[Verdict],
     tokenizer: str | None = None,
 ) -> list[Game]:
-    """One game a verdict. With `tokenizer`, a pair of answers that were not counted alike is counted again."""
+    """One game a verdict. With `tokenizer`, two answers that were not counted alike are counted again."""
     question_of = {question.question_id: question for question in questions}
     answer_of = {answer.key: answer for answer in answers}
     recounted: dict[tuple[str, str], Answer] = {}
@@ -160,7 +160,7 @@ def choose_baseline(category: str, met: set[str], judge: JudgeConfig) -> str:
         return configured
     if len(met) > 1:
         raise ConfigError(
-            f"`{category}` has verdicts against {' and '.join(sorted(met))}; set `judge.baseline` to one of them."
+            f"`{category}` has verdicts against {' and '.join(sorted(met))}; set `judge.baseline` to one."
         )
     return min(met)
 
