@@ -50,7 +50,7 @@ CLEANED = table(
     normal_hash="string",
     signature="binary",
 )
-LINKS = table("links", stage_key="string", prompt_id="string", duplicate_of="string", fate="string")
+LINKS = table("links", stage_key="string", normal_hash="string", root="string", seen_before="boolean")
 TOKEN_VECTORS = table("token_vectors", embedder="string", token_id="int", vector="array<float>")
 
 PROMPTS = table(

@@ -11,8 +11,6 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import to_arrow_schema
-from pyspark.sql.types import StructType
 
 from benchbuilder.errors import ConfigError
 from benchbuilder.store.session import get_spark
@@ -20,6 +18,7 @@ from benchbuilder.store.tables import Table
 
 _CATALOG_SCHEMA = re.compile(r"[\w-]+\.[\w-]+")
 _CONFLICT_TRIES = 5
+_ARROW_SCHEMAS: dict[str, pa.Schema] = {}
 
 
 class Workspace:
@@ -63,9 +62,11 @@ class Workspace:
 
     def frame(self, schema: Table | str, rows: Iterable[Mapping[str, Any]]) -> DataFrame:
         """Driver rows as a DataFrame, through Arrow. Missing keys are null."""
-        struct = StructType.fromDDL(schema if isinstance(schema, str) else schema.schema)
-        assert isinstance(struct, StructType)
-        return self.spark.createDataFrame(pa.Table.from_pylist(list(rows), to_arrow_schema(struct)), struct)
+        columns = schema if isinstance(schema, str) else schema.schema
+        if columns not in _ARROW_SCHEMAS:
+            empty = self.spark.range(0).selectExpr(f"CAST(NULL AS STRUCT<{columns}>) AS row").select("row.*")
+            _ARROW_SCHEMAS[columns] = empty.toArrow().schema
+        return self.spark.createDataFrame(pa.Table.from_pylist(list(rows), _ARROW_SCHEMAS[columns]), columns)
 
     def append(self, table: Table, rows: DataFrame, **constant: str) -> None:
         """Add `rows`, with the columns in `constant` filled in. Appends never conflict with each other."""
