@@ -159,7 +159,7 @@ def _sameness(pairs: Sequence[tuple[str, float, float]], draws: _Draws) -> Findi
 
 
 def _length(games: Sequence[Game], draws: _Draws) -> Finding | None:
-    """The slope of the verdict on length within each model, so a better model's longer answers do not count."""
+    """The slope on length within each model, so that a better model's longer answers do not count."""
     styled = [game for game in games if game.style and game.baseline_style]
     if not styled:
         return None

@@ -29,7 +29,7 @@ class TopicGroup:
 
 
 def roll_up(topics: Iterable[Topic], min_prompts: int = MIN_PROMPTS) -> list[TopicGroup]:
-    """Merge the smallest group into its nearest, by Ward's cost, until all have `min_prompts`. Largest first."""
+    """Merge the smallest group into its nearest, by Ward's cost, until all have `min_prompts`."""
     used = sorted((topic for topic in topics if topic.prompts > 0), key=lambda topic: topic.topic)
     if not used:
         return []
