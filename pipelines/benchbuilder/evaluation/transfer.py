@@ -15,7 +15,7 @@ from benchbuilder.evaluation.games import configured_baseline
 from benchbuilder.evaluation.records import Answer, Verdict
 from benchbuilder.evaluation.results import Results, load_results, save_answers, save_fits, save_verdicts
 from benchbuilder.identity import digest
-from benchbuilder.progress import heartbeat, log
+from benchbuilder.progress import heartbeat
 from benchbuilder.store.tracking import Tracker
 from benchbuilder.store.versions import Question, Version, check_name, find_version, name_taken, publish
 from benchbuilder.store.workspace import Workspace
@@ -65,8 +65,6 @@ def import_(
         save_fits(
             workspace, stored, {key: fit for key, fit in contents.fits.items() if key not in stored.fits}
         )
-    for warning in warnings:
-        log.warning(warning)
     return {
         "version": version,
         "created": not exists,

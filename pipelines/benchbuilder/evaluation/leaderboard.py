@@ -1,0 +1,168 @@
+"""`leaderboard` and `gate`: scores from the verdicts that a version has. Neither calls a model."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+from statistics import fmean
+from typing import Any
+
+from benchbuilder.config import Config
+from benchbuilder.errors import ConfigError, InputError
+from benchbuilder.evaluation.games import Contest, contest, names
+from benchbuilder.evaluation.results import Results, load_results, save_fits
+from benchbuilder.evaluation.topic_groups import QuestionGroup, topic_groups
+from benchbuilder.progress import heartbeat
+from benchbuilder.spreadsheet import write_csv
+from benchbuilder.stats.board import Board
+from benchbuilder.stats.decision import decide
+from benchbuilder.stats.style import StyleCoefficients
+from benchbuilder.store.workspace import Workspace
+
+
+def leaderboard(
+    workspace: Workspace,
+    config: Config,
+    *,
+    version: str,
+    features: Sequence[str] = (),
+    judges: Sequence[str] = (),
+    category: str | None = None,
+    intervals: str = "prompts",
+    by: str | None = None,
+    freeze: bool = False,
+    csv: str | os.PathLike[str] | None = None,
+) -> dict[str, Any]:
+    """`freeze` keeps this board's style coefficients for later boards of the same judges and features."""
+    if by not in (None, "category", "topic"):
+        raise ConfigError(f"Scores cannot be split by `{by}`; choose category or topic.")
+    if freeze and not features:
+        raise ConfigError(
+            "Only style coefficients can be frozen; name the features, as in -f length markdown."
+        )
+    with heartbeat("leaderboard"):
+        results = load_results(workspace, version)
+        choice: dict[str, Any] = {"features": features, "intervals": intervals, "refit": freeze}
+        whole = contest(results, config, judges=judges, category=category, **choice)
+        board = whole.board()
+        result = describe(results, whole, board) | {"category": category, "by": by}
+        if freeze and board.style:
+            save_fits(workspace, results, {whole.fit_key: board.style.to_json()})
+            result["style"]["frozen"] = True
+        if by == "category":
+            groups = [
+                QuestionGroup(name, [], [q for q in whole.questions if q.category == name])
+                for name in whole.baselines
+            ]
+        else:
+            groups = topic_groups(workspace, results.version, whole.questions) if by else []
+        # A slice is too small for a style fit of its own, so it takes the whole board's.
+        result["slices"] = [_slice(results, replace(whole, control=board.style), group) for group in groups]
+    if csv:
+        result["csv"] = str(write_csv(csv, upstream_rows(result)))
+    return result
+
+
+def gate(
+    workspace: Workspace,
+    config: Config,
+    candidate: str,
+    against: str,
+    *,
+    version: str,
+    features: Sequence[str] = (),
+    judges: Sequence[str] = (),
+    category: str | None = None,
+) -> dict[str, Any]:
+    """Whether `candidate` is better or worse than `against`, on the prompts and judges that they share."""
+    with heartbeat("gate"):
+        results = load_results(workspace, version)
+        both = contest(results, config, features=features, judges=judges, category=category)
+        shared = _shared_judges(both, candidate, against)
+        if shared != both.judges:
+            both = contest(results, config, features=features, judges=shared, category=category)
+        decision = asdict(decide(both.games, candidate, against, both.control, both.resampling))
+    warnings = list(both.warnings)
+    if decision["prompts"] < len(both.questions):
+        warnings.append(f"Both have verdicts on {decision['prompts']} of {len(both.questions)} prompts only.")
+    if decision["small"]:
+        warnings.append("Too few prompts or topics stand behind this interval to trust it.")
+    decision["against"] = decision.pop("other")
+    return {
+        "version": version,
+        **decision,
+        "judges": both.judges,
+        "features": sorted(names(features)),
+        "category": category,
+        "warnings": warnings,
+    }
+
+
+def describe(results: Results, scored: Contest, board: Board) -> dict[str, Any]:
+    """A board as JSON."""
+    style = board.style and {
+        "features": list(board.style.control.features),
+        "formula": board.style.control.formula,
+        "coefficients": {term.count: term.coefficient for term in board.style.terms},
+        "frozen": isinstance(scored.control, StyleCoefficients),
+    }
+    return {
+        "version": results.version.version,
+        "questions": len(scored.questions),
+        "judges": scored.judges,
+        "baselines": scored.baselines,
+        "intervals": scored.resampling.kind,
+        "resampled": board.unit,
+        "rounds": scored.resampling.rounds,
+        "style": style,
+        "rows": _rows(results, scored, board),
+        "warnings": list(board.warnings),
+    }
+
+
+def upstream_rows(result: dict[str, Any]) -> list[dict[str, Any]]:
+    """The rows of Arena-Hard's leaderboard CSV."""
+    return [
+        {
+            "model": row["model"],
+            "score": round(row["score"], 2),
+            "rating_q025": round(row["lower"], 2),
+            "rating_q975": round(row["upper"], 2),
+            "CI": f"(-{row['score'] - row['lower']:.2f}, +{row['upper'] - row['score']:.2f})",
+            "avg_tokens": None if row["mean_tokens"] is None else round(row["mean_tokens"], 0),
+            "date": datetime.now(UTC).date().isoformat(),
+        }
+        for row in result["rows"]
+    ]
+
+
+def _rows(results: Results, scored: Contest, board: Board) -> list[dict[str, Any]]:
+    """Mean tokens are of the stored counts, whatever style control had to count again."""
+    ids, tokens = {question.question_id for question in scored.questions}, defaultdict(list)
+    for answer in results.answers:
+        if answer.tokens is not None and answer.question_id in ids:
+            tokens[answer.model].append(answer.tokens)
+    means = {model: fmean(counts) for model, counts in tokens.items()}
+    return [asdict(row) | {"mean_tokens": means.get(row.model)} for row in board.rows]
+
+
+def _slice(results: Results, whole: Contest, group: QuestionGroup) -> dict[str, Any]:
+    ids = {question.question_id for question in group.questions}
+    part = replace(whole, questions=group.questions, games=[g for g in whole.games if g.prompt in ids])
+    try:
+        rows = _rows(results, part, part.board())
+    except InputError:
+        # A partial import can leave a slice with nothing to score.
+        rows = []
+    return {"name": group.name, "topics": group.topics, "questions": len(ids), "rows": rows}
+
+
+def _shared_judges(both: Contest, candidate: str, against: str) -> list[str]:
+    panels = [
+        {game.judge for game in both.games if model in (game.model, game.baseline)} or set(both.judges)
+        for model in (candidate, against)
+    ]
+    if shared := sorted(set.intersection(*panels)):
+        return shared
+    raise ConfigError(f"No judge has judged both {candidate} and {against}; evaluate them with the same one.")
