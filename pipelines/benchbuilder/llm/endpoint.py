@@ -1,0 +1,175 @@
+"""From an alias to a server and its key."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import ValidationError
+
+from benchbuilder.config import Config, ModelConfig
+from benchbuilder.config_file import read_yaml
+from benchbuilder.errors import ConfigError, EndpointError
+from benchbuilder.identity import digest
+
+_OPENAI_URL = "https://api.openai.com/v1"
+_OUTPUT_LIMITS = ("max_completion_tokens", "max_tokens")
+_UPSTREAM_APIS = {"openai": "openai", "openai_thinking": "openai", "azure": "azure"}
+_UPSTREAM_PARAMS = (*_OUTPUT_LIMITS, "temperature", "top_p", "reasoning_effort")
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str | None
+    key: str | None = field(default=None, repr=False)
+    api_version: str | None = None
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    alias: str
+    config: ModelConfig
+    servers: tuple[Server, ...]
+    """Used in turn. Only an api_config.yaml gives several, or a literal key."""
+
+    @cached_property
+    def identity(self) -> str:
+        """Stands for what changes a reply. The alias, limits, price and keys do not."""
+        urls = sorted({server.url or self.config.api for server in self.servers})
+        return digest(self.config.model, urls, self.config.params, self.config.revision)
+
+    @property
+    def output_limit(self) -> int | None:
+        """The most output tokens that one request can be billed for."""
+        params = self.config.params
+        limits = [params[name] for name in _OUTPUT_LIMITS if isinstance(params.get(name), int)]
+        return max(limits) * int(params.get("n") or 1) if limits and max(limits) > 0 else None
+
+    def sign_in(self) -> tuple[Server, ...]:
+        """The servers with keys that are good now. Call it on the driver, for each chunk."""
+        return tuple(map(self._with_key, self.servers))
+
+    def _with_key(self, server: Server) -> Server:
+        url, key, variable = server.url, server.key, self.config.api_key_env
+        if self.config.api == "databricks":
+            if not (url and variable):
+                host, key = self._databricks(url)
+                url = url or f"{host}/serving-endpoints"
+        elif not (key or variable):
+            variable = self._usual_variable(server)
+        if variable:
+            key = os.environ.get(variable, "").strip()
+            if not key:
+                raise ConfigError(f"`{self.alias}` needs a key; set the environment variable {variable}.")
+        if key and not (key.isascii() and key.isprintable()):
+            raise ConfigError(f"The key of `{self.alias}` holds characters that no key has; copy it again.")
+        return Server(url, key, server.api_version)
+
+    def _usual_variable(self, server: Server) -> str | None:
+        if self.config.api == "azure":
+            return "AZURE_OPENAI_API_KEY"
+        # OpenAI's key goes to no other server unless the config says so.
+        return "OPENAI_API_KEY" if server.url in (_OPENAI_URL, _default_url()) else None
+
+    def _databricks(self, url: str | None) -> tuple[str, str]:
+        try:
+            workspace = _databricks_config(url and url.removesuffix("/serving-endpoints"))
+            return workspace.host, workspace.authenticate()["Authorization"].removeprefix("Bearer ")
+        except (ImportError, ValueError, OSError) as error:
+            raise EndpointError(
+                f"`{self.alias}` could not sign in to Databricks ({type(error).__name__}); install "
+                "databricks-sdk and run `databricks auth login`, or set DATABRICKS_HOST and DATABRICKS_TOKEN."
+            ) from error
+
+
+def aliases(config: Config) -> set[str]:
+    return {*config.models, *_api_config(config)}
+
+
+def resolve(config: Config, alias: str) -> Endpoint:
+    """Needs no key, so that a dry run and a rerun with everything stored work without one."""
+    if model := config.models.get(alias):
+        return _endpoint(alias, model, [Server(model.base_url, None, model.api_version)])
+    entries = _api_config(config)
+    if alias not in entries:
+        known = ", ".join(sorted(aliases(config))) or "none"
+        raise ConfigError(f"No model has the alias `{alias}`; add it under `models` (known: {known}).")
+    try:
+        return _from_upstream(alias, entries[alias])
+    except (ValidationError, AttributeError, TypeError):
+        raise ConfigError(
+            f"`{alias}` in {config.api_config} is malformed; it needs `model`, a positive `parallel`, and "
+            "`endpoints` as null or a list of `api_base` and `api_key`."
+        ) from None
+
+
+def _api_config(config: Config) -> dict[str, Any]:
+    entries = read_yaml(Path(config.api_config).expanduser()) if config.api_config else {}
+    return {str(alias): entry for alias, entry in entries.items()}
+
+
+def _from_upstream(alias: str, entry: dict[str, Any]) -> Endpoint:
+    api_type = entry.get("api_type", "openai")
+    if api_type not in _UPSTREAM_APIS:
+        raise ConfigError(
+            f"`{alias}` has api_type `{api_type}`, which is not OpenAI-compatible; use `openai` with the "
+            "maker's compatible `api_base`."
+        )
+    servers = [
+        Server(place.get("api_base"), _text(place.get("api_key")), _text(place.get("api_version")))
+        for place in entry.get("endpoints") or [{}]
+    ]
+    settings = {
+        "model": entry.get("model") or entry.get("model_name"),
+        "api": _UPSTREAM_APIS[api_type],
+        "base_url": servers[0].url,
+        "concurrency": entry.get("parallel"),
+        "params": {name: entry[name] for name in _UPSTREAM_PARAMS if entry.get(name) is not None},
+        "system_prompt": entry.get("sys_prompt") or entry.get("system_prompt"),
+    }
+    model = ModelConfig.model_validate({name: value for name, value in settings.items() if value is not None})
+    return _endpoint(alias, model, servers)
+
+
+def _endpoint(alias: str, model: ModelConfig, servers: list[Server]) -> Endpoint:
+    if clash := next((name for name in ("model", "messages", "stream") if model.params.get(name)), None):
+        raise ConfigError(f"`{clash}` cannot be among the params of `{alias}`; remove it.")
+    checked = []
+    for server in servers:
+        url = server.url or (_default_url() if model.api == "openai" else None)
+        url = url and url.strip().rstrip("/").removesuffix("/chat/completions")
+        if url and not _is_address(url):
+            raise ConfigError(f"The base_url of `{alias}` must look like https://host/v1, with no key in it.")
+        if model.api == "azure" and not (url and (server.api_version or url.endswith("/openai/v1"))):
+            raise ConfigError(f"`{alias}` is on Azure; give it a base_url and an api_version.")
+        checked.append(Server(url, server.key, server.api_version))
+    return Endpoint(alias, model, tuple(checked))
+
+
+def _is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return (
+            parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and "@" not in url
+        )
+    except ValueError:
+        return False
+
+
+def _default_url() -> str:
+    return (os.environ.get("OPENAI_BASE_URL") or _OPENAI_URL).rstrip("/")
+
+
+def _text(value: Any) -> str | None:
+    """YAML reads some keys as numbers, and API versions as dates."""
+    return None if value is None else str(value)
+
+
+@cache
+def _databricks_config(host: str | None) -> Any:
+    """Kept, because it holds the OAuth token and renews it when it is about to expire."""
+    from databricks.sdk.core import Config as DatabricksConfig
+
+    return DatabricksConfig(host=host)
