@@ -1,5 +1,7 @@
 """The one error family. Each message is a sentence for the user: the cause, then the mend."""
 
+from typing import Any
+
 
 class BenchBuilderError(Exception):
     """Something that the user can mend. The command line prints it without a traceback."""
@@ -22,4 +24,8 @@ class BudgetError(BenchBuilderError):
 
 
 class GateError(BenchBuilderError):
-    """The release gate found the candidate worse."""
+    """The release gate found the candidate worse. `result` is what `gate` would have returned."""
+
+    def __init__(self, message: str, result: dict[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.result = result

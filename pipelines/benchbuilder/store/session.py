@@ -70,6 +70,9 @@ def local_settings() -> dict[str, str]:
         # The defaults (200 and 50) suit a cluster, and triple the cost of a small commit.
         "spark.sql.shuffle.partitions": str(2 * cores),
         "spark.databricks.delta.snapshotPartitions": "1",
+        "spark.sql.sources.parallelPartitionDiscovery.parallelism": str(
+            cores
+        ),  # VACUUM starts this many tasks
         "spark.sql.files.maxPartitionBytes": "32m",
         "spark.sql.execution.arrow.maxRecordsPerBatch": "2000",
     }
@@ -89,8 +92,7 @@ def delta_jars() -> dict[str, str]:
 
 def task_slots(spark: SparkSession) -> int:
     """How many tasks can run at once. An unsized `range` gets that many partitions, on Connect too."""
-    partitions = spark.range(1 << 16).selectExpr("max(spark_partition_id())").collect()[0][0]
-    return int(partitions) + 1
+    return spark.range(1 << 16).selectExpr("spark_partition_id()").distinct().count()
 
 
 @contextmanager

@@ -59,6 +59,13 @@ class Run:
     def log_text(self, text: str, name: str) -> None:
         self.client.log_text(self.run_id, text, name)
 
+    def delete_artifacts(self) -> None:
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        repository = get_artifact_repository(self.client.get_run(self.run_id).info.artifact_uri)
+        for artifact in repository.list_artifacts():
+            repository.delete_artifacts(artifact.path)
+
     def log_dataset(self, name: str, digest: str, source: str, context: str) -> None:
         """MLflow's own Spark datasets digest the plan and not the data, so the digest is ours."""
         from mlflow.entities import Dataset, DatasetInput, InputTag

@@ -14,6 +14,9 @@ from benchbuilder.identity import digest
 from benchbuilder.store.tables import FORMAT_VERSION, QUESTIONS, VERSIONS
 from benchbuilder.store.workspace import Workspace, collect
 
+LATEST = "latest"
+"""As a parent, the newest curated version."""
+
 
 @dataclass(frozen=True)
 class Question:
@@ -52,6 +55,8 @@ class Version:
 
 
 def check_name(name: str) -> None:
+    if name == LATEST:
+        raise ConfigError(f"`{LATEST}` stands for the newest version; give this one a name of its own.")
     if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
         raise ConfigError(f"`{name}` cannot name a version; use up to 100 letters, digits and . _ + -")
 
@@ -92,6 +97,15 @@ def version_row(version: Version) -> dict[str, Any]:
 
 def list_versions(workspace: Workspace) -> list[Version]:
     return sorted(map(_from_row, workspace.rows(VERSIONS)), key=lambda version: version.created_at)
+
+
+def describe_versions(workspace: Workspace) -> dict[str, Any]:
+    fields = ("version", "kind", "parent", "questions", "withdrawn", "input_fingerprint")
+    rows = [
+        {name: getattr(version, name) for name in fields} | {"created_at": version.created_at.isoformat()}
+        for version in list_versions(workspace)
+    ]
+    return {"workspace": workspace.location, "versions": rows}
 
 
 def find_version(workspace: Workspace, name: str) -> Version | None:

@@ -18,6 +18,9 @@ from benchbuilder.store.tables import Table
 
 _CATALOG_SCHEMA = re.compile(r"[\w-]+\.[\w-]+")
 _CONFLICT_TRIES = 5
+# Delta's log keeps each file's least and greatest values, where forgetting could not reach them. So only the first
+# column, always a key, gets statistics.
+_STATS_COLUMNS = "delta.dataSkippingNumIndexedCols"
 _ARROW_SCHEMAS: dict[str, pa.Schema] = {}
 
 
@@ -91,18 +94,28 @@ class Workspace:
         if self.exists(table):
             self._merge(table, matching.distinct(), matching.columns, "WHEN MATCHED THEN DELETE")
 
+    def update(self, table: Table, matching: DataFrame, assignments: str) -> None:
+        """Apply SQL `assignments` to the rows, there called `stored`, that `delete` would remove."""
+        if self.exists(table):
+            self._merge(
+                table, matching.distinct(), matching.columns, f"WHEN MATCHED THEN UPDATE SET {assignments}"
+            )
+
     @property
     def _schema_name(self) -> str:
         return ".".join(f"`{part}`" for part in self.location.split("."))
 
     def _write(self, table: Table, writer: Any) -> None:
         if self.folder:
-            writer.format("delta").save(str(self.folder / "tables" / table.name))
+            writer.format("delta").option(_STATS_COLUMNS, 1).save(str(self.folder / "tables" / table.name))
             return
         if not self.exists(table):
             if not self.spark.catalog.databaseExists(self._schema_name):
                 self.spark.sql(f"CREATE SCHEMA IF NOT EXISTS {self._schema_name}")
-            self.spark.sql(f"CREATE TABLE IF NOT EXISTS {self.sql_name(table)} ({table.schema}) USING DELTA")
+            self.spark.sql(
+                f"CREATE TABLE IF NOT EXISTS {self.sql_name(table)} ({table.schema}) "
+                f"USING DELTA TBLPROPERTIES ('{_STATS_COLUMNS}' = '1')"
+            )
         writer.format("delta").saveAsTable(self.sql_name(table))
 
     def _merge(self, table: Table, rows: DataFrame, keys: Sequence[str], action: str) -> None:

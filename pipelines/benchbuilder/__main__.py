@@ -1,0 +1,3 @@
+from benchbuilder.cli import main
+
+main()

@@ -1,0 +1,237 @@
+"""Each command as a function. It returns the object that `--json` prints.
+
+The imports are inside the functions so that `--help`, and each Spark worker, load only what they use.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+from benchbuilder.progress import show_progress
+
+if TYPE_CHECKING:
+    from benchbuilder.config import Config
+    from benchbuilder.store.workspace import Workspace
+
+Location = str | os.PathLike[str]
+Result = dict[str, Any]
+
+
+class Common(TypedDict, total=False):
+    """The keywords that every command takes."""
+
+    workspace: Location | None
+    """A folder or `catalog.schema`; by default $BENCHBUILDER_WORKSPACE, else ./workspace."""
+    config: Location | Mapping[str, Any] | None
+    """A YAML file, or the same settings as a mapping."""
+    overrides: Mapping[str, Any] | Iterable[str]
+    """As `--set`: `["select.topics=50"]` or `{"select.topics": 50}`."""
+
+
+def curate(
+    logs: Location | Sequence[Location],
+    *,
+    version: str,
+    parent: str | None = None,
+    until: str | None = None,
+    dry_run: bool = False,
+    budget: float | None = None,
+    **common: Unpack[Common],
+) -> Result:
+    """Turn chat logs into a benchmark version."""
+    opened = _open(**common)
+    from benchbuilder.curation.curate import curate
+
+    return curate(
+        *opened, _many(logs), version=version, parent=parent, until=until, dry_run=dry_run, budget=budget
+    )
+
+
+def check_annotator(
+    logs: Location | Sequence[Location],
+    *,
+    labels: Location | None = None,
+    against: str | Sequence[str] = (),
+    sample: int = 200,
+    dry_run: bool = False,
+    budget: float | None = None,
+    **common: Unpack[Common],
+) -> Result:
+    """Measure how often the annotator agrees with a label file, or with other models' majority."""
+    from benchbuilder.curation.annotation.check import check_annotator
+
+    return check_annotator(
+        *_open(**common),
+        _many(logs),
+        labels=labels,
+        against=_many(against),
+        sample=sample,
+        dry_run=dry_run,
+        budget=budget,
+    )
+
+
+def evaluate(
+    models: str | Sequence[str],
+    *,
+    version: str,
+    dry_run: bool = False,
+    budget: float | None = None,
+    **common: Unpack[Common],
+) -> Result:
+    """Have models answer a version's questions, judge the answers, and rank the models."""
+    from benchbuilder.evaluation.recipe import evaluate
+
+    return evaluate(*_open(**common), _many(models), version=version, dry_run=dry_run, budget=budget)
+
+
+def leaderboard(
+    *,
+    version: str,
+    features: str | Sequence[str] = (),
+    judges: str | Sequence[str] = (),
+    category: str | None = None,
+    intervals: str = "prompts",
+    by: str | None = None,
+    freeze: bool = False,
+    csv: Location | None = None,
+    **common: Unpack[Common],
+) -> Result:
+    """Score and rank the models from the stored verdicts."""
+    from benchbuilder.evaluation.leaderboard import leaderboard
+
+    chosen: dict[str, Any] = {"features": _many(features), "judges": _many(judges), "category": category}
+    shown: dict[str, Any] = {"intervals": intervals, "by": by, "freeze": freeze, "csv": csv}
+    return leaderboard(*_open(**common), version=version, **chosen, **shown)
+
+
+def gate(
+    candidate: str,
+    against: str,
+    *,
+    version: str,
+    features: str | Sequence[str] = (),
+    judges: str | Sequence[str] = (),
+    category: str | None = None,
+    fail_if_worse: bool = False,
+    **common: Unpack[Common],
+) -> Result:
+    """Decide whether a candidate is better or worse than another model."""
+    from benchbuilder.errors import GateError
+    from benchbuilder.evaluation.leaderboard import gate
+
+    chosen: dict[str, Any] = {"features": _many(features), "judges": _many(judges), "category": category}
+    result = gate(*_open(**common), candidate, against, version=version, **chosen)
+    if fail_if_worse and result["verdict"] == "worse":
+        raise GateError(f"`{candidate}` is worse than `{against}` on {version}; do not ship it.", result)
+    return result
+
+
+def quality(
+    *,
+    version: str | None = None,
+    scores: Location | None = None,
+    reference: Location | None = None,
+    models: Location | None = None,
+    aliases: Location | None = None,
+    features: str | Sequence[str] = (),
+    intervals: str = "prompts",
+    **common: Unpack[Common],
+) -> Result:
+    """Measure how well a benchmark separates models and agrees with a reference ranking."""
+    from benchbuilder.evaluation.quality import quality
+
+    files: dict[str, Any] = {"scores": scores, "reference": reference, "models": models, "aliases": aliases}
+    return quality(*_open(**common), version=version, features=_many(features), intervals=intervals, **files)
+
+
+def compare(
+    first: str,
+    second: str,
+    *,
+    reference: Location | None = None,
+    aliases: Location | None = None,
+    features: str | Sequence[str] = (),
+    **common: Unpack[Common],
+) -> Result:
+    """Show what changed between two versions, and how each model's score moved."""
+    from benchbuilder.evaluation.compare import compare
+
+    return compare(
+        *_open(**common), first, second, reference=reference, aliases=aliases, features=_many(features)
+    )
+
+
+def report(*, version: str, out: Location | None = None, **common: Unpack[Common]) -> Result:
+    """Write a version's report as one HTML file."""
+    from benchbuilder.reporting.report import report
+
+    return report(*_open(**common), version=version, out=out)
+
+
+def import_(path: Location, *, version: str, baseline: str | None = None, **common: Unpack[Common]) -> Result:
+    """Read an Arena-Hard folder or battle file as a version."""
+    from benchbuilder.evaluation.transfer import import_
+
+    return import_(*_open(**common), path, version=version, baseline=baseline)
+
+
+def export(folder: Location, *, version: str, **common: Unpack[Common]) -> Result:
+    """Write a version in arena-hard-auto's layout."""
+    from benchbuilder.evaluation.transfer import export
+
+    return export(*_open(**common), folder, version=version)
+
+
+def versions(**common: Unpack[Common]) -> Result:
+    """List the workspace's versions, oldest first."""
+    from benchbuilder.store.versions import describe_versions
+
+    return describe_versions(_open(**common)[0])
+
+
+def forget(
+    *,
+    users: str | Sequence[str] = (),
+    ids: str | Sequence[str] = (),
+    rows: str | Sequence[str] = (),
+    **common: Unpack[Common],
+) -> Result:
+    """Remove users or rows from every table, and keep them out of later runs."""
+    from benchbuilder.curation.forget import forget
+
+    return forget(*_open(**common), users=_many(users), ids=_many(ids), rows=_many(rows))
+
+
+def tidy(*, keep_days: float = 7, **common: Unpack[Common]) -> Result:
+    """Remove stage rows that no version needs, and compact the tables."""
+    from benchbuilder.store.upkeep import tidy
+
+    return tidy(_open(**common)[0], keep_days)
+
+
+def hardness(texts: Iterable[str]) -> list[float]:
+    """Estimate how many of the seven qualities each English prompt has, from 0 to 7, without Spark."""
+    from benchbuilder.curation.scorer import hardness
+
+    return hardness(texts)
+
+
+def _open(
+    workspace: Location | None = None,
+    config: Location | Mapping[str, Any] | None = None,
+    overrides: Mapping[str, Any] | Iterable[str] = (),
+) -> tuple[Workspace, Config]:
+    from benchbuilder.config_file import load_config
+
+    settings = load_config(config, overrides)
+    from benchbuilder.store.workspace import Workspace
+
+    show_progress()
+    return Workspace(workspace or os.environ.get("BENCHBUILDER_WORKSPACE") or "workspace"), settings
+
+
+def _many(values: Location | Sequence[Location]) -> list[str]:
+    return [str(value) for value in ([values] if isinstance(values, str | os.PathLike) else values)]

@@ -1,0 +1,171 @@
+"""The command line. Each command's flags are the keywords of the function of the same name in `api`."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
+from typing import Any, NoReturn
+
+from benchbuilder import api
+from benchbuilder.errors import BenchBuilderError, GateError
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Returns on success and raises on failure, which is what a Databricks wheel task goes by."""
+    arguments = parse(sys.argv[1:] if argv is None else argv)
+    command, as_json = arguments.pop("command"), arguments.pop("json", False)
+    try:
+        with redirect_stdout(sys.stderr):  # a library's stray print must not spoil the JSON
+            result = command(**arguments)
+        _show(command, result, as_json)
+    except BenchBuilderError as error:
+        if isinstance(error, GateError) and error.result:
+            _show(command, error.result, as_json)
+        if "DATABRICKS_RUNTIME_VERSION" in os.environ:
+            raise
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(3 if isinstance(error, GateError) else 1)
+    except KeyboardInterrupt:
+        print("Stopped. The same command goes on from what was stored.", file=sys.stderr)
+        sys.exit(130)
+
+
+def parse(argv: Sequence[str]) -> dict[str, Any]:
+    """The chosen `command` and its keywords. An empty value is unset, as a job's parameters need."""
+    given = vars(_parser().parse_args(argv or ["--help"]))
+    cleaned = {
+        key: [item for item in value if item] if isinstance(value, list) else value
+        for key, value in given.items()
+    }
+    return {key: value for key, value in cleaned.items() if value not in ("", None) or key == "version"}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message}; see `{self.prog} --help`.\n")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="benchbuilder", description="Turn chat logs into a hard benchmark, and score models on it."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(function: Callable[..., Any], *shared: Callable[[Any], Any]) -> Callable[..., Any]:
+        name, about = function.__name__.strip("_").replace("_", "-"), function.__doc__
+        command = commands.add_parser(
+            name, help=about, description=about, argument_default=argparse.SUPPRESS, allow_abbrev=False
+        )
+        command.set_defaults(command=function)
+        for add_flags in shared:
+            add_flags(command.add_argument)
+        _common(command.add_argument_group("for every command").add_argument)
+        return command.add_argument
+
+    flag = add(api.curate, _logs, _version, _money)
+    flag("--parent", metavar="V0", help="the version to build on; `latest` is the newest curated one")
+    flag("--until", metavar="STAGE", help="stop after clean, dedup, embed, topics or annotate")
+
+    flag = add(api.check_annotator, _logs, _money)
+    flag("--labels", metavar="CSV", help="a column `id`, and a column of 0 and 1 for each quality")
+    flag("--against", nargs="+", metavar="MODEL", help="aliases of the models whose majority is the truth")
+    flag("--sample", type=int, metavar="N", help="prompts to compare on (default: 200)")
+
+    add(api.evaluate, _version, _money)("models", nargs="+", metavar="MODEL", help="aliases under `models`")
+
+    flag = add(api.leaderboard, _version, _style, _games, _intervals)
+    flag("--by", choices=["category", "topic"], help="add scores for each category or group of topics")
+    flag("--freeze", action="store_true", help="keep this fit's style coefficients with the version")
+    flag("--csv", metavar="FILE", help="also write arena-hard-auto's leaderboard CSV")
+
+    flag = add(api.gate, _version, _style, _games)
+    flag("candidate", metavar="CANDIDATE", help="the model that might ship")
+    flag("against", metavar="AGAINST", help="the model that it would replace")
+    flag("--fail-if-worse", action="store_true", help="exit with status 3 if the candidate is worse")
+
+    flag = add(api.quality, _reference, _style, _intervals)
+    flag("--version", metavar="V", help="the version to measure")
+    flag("--scores", metavar="CSV", help="or any leaderboard with intervals")
+    flag("--models", metavar="FILE", help="keep only these models, one on each line")
+
+    flag = add(api.compare, _reference, _style)
+    flag("first", metavar="V1")
+    flag("second", metavar="V2")
+
+    add(api.report, _version)("--out", metavar="FILE", help="where to write it (default: report-V.html)")
+
+    flag = add(api.import_, _version)
+    flag("path", metavar="PATH", help="a folder with question.jsonl, or a battle file")
+    flag("--baseline", metavar="MODEL", help="the baseline, where the files do not name it")
+
+    add(api.export, _version)("folder", metavar="DIR")
+    add(api.versions)
+
+    flag = add(api.forget)
+    flag("--user", dest="users", nargs="+", action="extend", metavar="USER", help="every row of these users")
+    flag("--id", dest="ids", nargs="+", action="extend", metavar="ID", help="row, prompt or question ids")
+    flag(
+        "--row", dest="rows", nargs="+", action="extend", metavar="FILE:N", help="rows by origin and position"
+    )
+
+    add(api.tidy)("--keep-days", type=float, metavar="N", help="spare stages this recent (default: 7)")
+    return parser
+
+
+def _common(flag: Any) -> None:
+    flag("--workspace", help="a folder, or catalog.schema (default: ./workspace)")
+    flag("--config", metavar="FILE", help="YAML settings")
+    flag("--set", dest="overrides", action="append", metavar="KEY=VALUE", help="one setting; may be repeated")
+    flag("--json", action="store_true", help="print the result as one JSON object")
+
+
+def _logs(flag: Any) -> None:
+    flag("logs", nargs="+", metavar="LOGS", help="files, folders, globs, Delta paths or tables")
+
+
+def _version(flag: Any) -> None:
+    flag("--version", required=True, metavar="V", help="the benchmark version's name")
+
+
+def _money(flag: Any) -> None:
+    def dollars(text: str) -> float | None:
+        return float(text) if text else None
+
+    flag("--dry-run", action="store_true", help="show what would be read and spent; send nothing")
+    flag("--budget", type=dollars, metavar="DOLLARS", help="a hard cap on this run's spend")
+
+
+def _style(flag: Any) -> None:
+    flag(
+        "-f",
+        "--control-features",
+        dest="features",
+        nargs="+",
+        choices=["length", "markdown"],
+        help="style control",
+    )
+
+
+def _games(flag: Any) -> None:
+    flag("-j", "--judge-names", dest="judges", nargs="+", metavar="JUDGE", help="only these judges' verdicts")
+    flag("-c", "--category", help="only this category's questions")
+
+
+def _intervals(flag: Any) -> None:
+    flag("--intervals", choices=["prompts", "upstream"], help="resample whole prompts (default), or rows")
+
+
+def _reference(flag: Any) -> None:
+    flag("--reference", metavar="CSV", help="a ranking with intervals, or human votes")
+    flag("--aliases", metavar="CSV", help="other names of the same models")
+
+
+def _show(command: Callable[..., Any], result: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(result, indent=2))
+        return
+    from benchbuilder.reporting.terminal import show
+
+    show(command.__name__, result)

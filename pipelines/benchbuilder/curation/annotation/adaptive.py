@@ -1,0 +1,162 @@
+"""Deciding which topics are hard from as few labels as possible.
+
+A proxy, learnt from the first labels, can only rule a topic out. A topic passes on its own random sample alone, and
+topics are examined in the order of the draw, so the proxy's favourites get no head start.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import ndtr
+
+POOL = 40
+"""The most labels that one topic gets. A topic still in doubt by then is decided by its sample's mean."""
+
+_FIRST_SAMPLE = 5
+_CLEARLY = 1.3
+"""Standard errors by which a sample's mean must clear the threshold."""
+_HOPELESS = 0.04
+"""A topic with a lower chance of passing gets no more labels."""
+_PILOT_SHARE, _PILOT_RANGE = 0.04, (120, 600)
+_PROXY_ROUNDS = 3
+_FOLDS = 5
+_PENALTY = 1.5
+# Opening a few more topics than should be needed saves a whole sequence of rounds.
+_HEADROOM = 1.1
+
+
+@dataclass
+class Pool:
+    """A topic's prompts in random order, and the scores of those that were asked about."""
+
+    topic_id: int
+    size: int
+    """All of the topic's prompts; `features` may cover only the first of them."""
+    features: np.ndarray
+    scores: list[int | None] = field(default_factory=list)
+    """None where the annotator gave no label."""
+    passed: bool | None = None
+
+    @property
+    def known(self) -> np.ndarray:
+        return np.array([score for score in self.scores if score is not None], float)
+
+    @property
+    def exhausted(self) -> bool:
+        return len(self.scores) == len(self.features)
+
+
+Ask = Callable[[Sequence[tuple[int, int]]], Sequence[int | None]]
+"""Scores for (topic id, place in its pool) pairs. One call is one round."""
+
+
+@dataclass(frozen=True)
+class _Proxy:
+    means: Mapping[int, float]
+    between: float
+    """Variance of topics' true means around the proxy's."""
+    within: float
+    """Variance of scores inside a topic."""
+
+
+def survey(
+    pools: Sequence[Pool], ask: Ask, can_fill: Callable[[Pool], bool], threshold: float, wanted: int
+) -> int:
+    """Label `pools`, given in the order of the draw, until `wanted` have passed and can fill their questions.
+
+    Sets each pool's `scores` and `passed`, and returns the number of rounds.
+    """
+    requests, rounds = _pilot(pools), 0
+    while requests:
+        _label(pools, requests, ask)
+        rounds += 1
+        if not any(len(pool.known) for pool in pools):
+            break
+        if rounds <= _PROXY_ROUNDS:  # then frozen, or topics would keep being reopened
+            proxy = _fit_proxy(pools)
+        requests, expected, certain = {}, 0.0, 0
+        for pool in pools:
+            chance = _chance(pool, proxy, threshold)
+            pool.passed = pool.passed or _verdict(pool, proxy.within, chance, threshold)
+            if pool.passed and can_fill(pool):
+                expected, certain = expected + 1, certain + 1
+            elif pool.passed is not False and not pool.exhausted and expected < wanted * _HEADROOM + 1:
+                requests[pool.topic_id] = max(_FIRST_SAMPLE, 2 * len(pool.scores))
+                expected += chance
+            if certain == wanted:
+                break
+    return rounds
+
+
+def pilot_size(prompts: int) -> int:
+    return min(prompts, int(np.clip(_PILOT_SHARE * prompts, *_PILOT_RANGE)))
+
+
+def _pilot(pools: Sequence[Pool]) -> dict[int, int]:
+    """Two or more labels from each of the first topics: two are needed to see the spread inside one."""
+    calls = pilot_size(sum(pool.size for pool in pools))
+    each = max(2, calls // max(len(pools), 1))
+    return {pool.topic_id: each for pool in pools[: -(-calls // each)]}
+
+
+def _label(pools: Sequence[Pool], sample_sizes: Mapping[int, int], ask: Ask) -> None:
+    places = [
+        (pool, place)
+        for pool in pools
+        for place in range(len(pool.scores), min(sample_sizes.get(pool.topic_id, 0), len(pool.features)))
+    ]
+    for (pool, _), score in zip(places, ask([(pool.topic_id, place) for pool, place in places]), strict=True):
+        pool.scores.append(score)
+
+
+def _verdict(pool: Pool, within: float, chance: float, threshold: float) -> bool | None:
+    scores = pool.known
+    if pool.exhausted:
+        return bool(len(scores) and scores.mean() >= threshold)
+    if len(scores) >= _FIRST_SAMPLE:
+        # A few equal scores do not prove that there is no spread, so all topics' spread counts as four more.
+        variance = (len(scores) * scores.var() + 4 * within) / (len(scores) + 3)
+        margin = _CLEARLY * np.sqrt(variance / len(scores) * (1 - len(scores) / pool.size))
+        if scores.mean() - margin >= threshold:
+            return True
+    return False if chance < _HOPELESS else None
+
+
+def _chance(pool: Pool, proxy: _Proxy, threshold: float) -> float:
+    """That the mean over all the topic's prompts reaches the threshold, given the proxy and the sample."""
+    scores = pool.known
+    unseen = pool.size - len(scores)
+    if not unseen:
+        return float(scores.mean() >= threshold)
+    precision = 1 / proxy.between + len(scores) / proxy.within
+    level = (proxy.means[pool.topic_id] / proxy.between + scores.sum() / proxy.within) / precision
+    needed = (threshold * pool.size - scores.sum()) / unseen
+    return float(ndtr((level - needed) / np.sqrt(1 / precision + proxy.within / unseen)))
+
+
+def _fit_proxy(pools: Sequence[Pool]) -> _Proxy:
+    """Ridge regression of scores on features. No topic is predicted from its own labels, or they would count twice."""
+    labelled = [(n % _FOLDS, pool) for n, pool in enumerate(pools) if len(pool.known)]
+    x = np.concatenate(
+        [p.features[[n for n, s in enumerate(p.scores) if s is not None]] for _, p in labelled]
+    )
+    y = np.concatenate([pool.known for _, pool in labelled])
+    folds = np.concatenate([np.full(len(pool.known), fold) for fold, pool in labelled])
+    means = {}
+    for fold in range(_FOLDS):
+        train = folds != fold if (folds != fold).any() else folds == fold
+        centre, level = x[train].mean(axis=0), y[train].mean()
+        centred = (x[train] - centre).astype(float)
+        weights = np.linalg.solve(
+            centred.T @ centred + _PENALTY * np.eye(x.shape[1]), centred.T @ (y[train] - level)
+        )
+        means |= {
+            p.topic_id: level + (p.features.mean(axis=0) - centre) @ weights for p in pools[fold::_FOLDS]
+        }
+
+    samples = [(pool.known, means[pool.topic_id]) for _, pool in labelled]
+    spread = sum(len(scores) * scores.var() for scores, _ in samples) / max(len(y) - len(samples), 1)
+    within = max(spread, 0.1)
+    between = np.mean([(scores.mean() - guess) ** 2 - within / len(scores) for scores, guess in samples])
+    return _Proxy(means, max(float(between), 0.1 * within), within)

@@ -1,0 +1,116 @@
+"""An LLM as annotator: it labels prompts, screens the final candidates and names their topics."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from benchbuilder.curation import rubric as prompts
+from benchbuilder.curation.rubric import Rubric
+from benchbuilder.curation.selection.draw import Candidate
+from benchbuilder.identity import digest
+from benchbuilder.llm.calls import Reply, Request, Status
+from benchbuilder.llm.endpoint import Endpoint
+from benchbuilder.llm.ledger import Ledger
+from benchbuilder.store.tables import MESSAGES
+
+
+@dataclass(frozen=True)
+class Annotator:
+    ledger: Ledger
+    endpoint: Endpoint
+    rubric: Rubric
+    labelled: set[str] = field(default_factory=set)
+    """The ids that `label` was asked about."""
+    _replies: list[Reply] = field(default_factory=list)
+
+    @property
+    def key(self) -> str:
+        """What its labels are stored under."""
+        return digest(self.endpoint.identity, self.rubric.identity)
+
+    def label(self, conversations: Mapping[str, list[dict[str, str]]]) -> list[list[str] | None]:
+        """The qualities of a few prompts, given by id: None, and never an empty list, where there was no label."""
+        rubric = self.rubric
+        requests = [
+            Request(rubric.messages(messages), (prompt_id,)) for prompt_id, messages in conversations.items()
+        ]
+        replies = self.ledger.ask(
+            self.endpoint,
+            requests,
+            purpose="annotate",
+            readable=lambda text: rubric.parse(text) is not None,
+            check=False,
+        )
+        self._replies.extend(replies)
+        self.labelled.update(conversations)
+        return [rubric.parse(reply.text) if reply.status == Status.OK else None for reply in replies]
+
+    def label_all(self, rows: DataFrame) -> DataFrame:
+        """`prompt_id` and `qualities`, for each of any number of prompts that got a label."""
+        rubric = self.rubric
+
+        @F.pandas_udf("array<string>")  # type: ignore[call-overload]
+        def parse(replies: pd.Series) -> pd.Series:
+            return replies.map(rubric.parse).astype(object)
+
+        replies = self.ledger.chat(
+            self.endpoint,
+            self.requests(rows),
+            purpose="annotate",
+            readable=lambda text: rubric.parse(text) is not None,
+        )
+        return replies.where(F.col("status") == Status.OK.value).select(
+            "prompt_id", parse("reply").alias("qualities")
+        )
+
+    def requests(self, rows: DataFrame) -> DataFrame:
+        rubric = self.rubric
+
+        @F.pandas_udf(MESSAGES)  # type: ignore[call-overload]
+        def ask_about(conversations: pd.Series) -> pd.Series:
+            return conversations.map(lambda messages: rubric.messages(list(messages))).astype(object)
+
+        return rows.select("prompt_id", ask_about("messages").alias("messages"))
+
+    def review(self, candidates: Sequence[Candidate]) -> list[bool]:
+        """Whether each is fit to publish. One that the LLM would not or could not read is not."""
+        requests = [Request(prompts.screen_messages(each.messages), (each.prompt_id,)) for each in candidates]
+        replies = self.ledger.ask(
+            self.endpoint,
+            requests,
+            purpose="screen",
+            readable=lambda text: prompts.parse_screen(text) is not None,
+            check=False,
+        )
+        self._replies.extend(replies)
+        return [reply.status == Status.OK and prompts.parse_screen(reply.text) is False for reply in replies]
+
+    def check_losses(self) -> None:
+        """Fail if too many of the calls so far were lost. One small round alone would say too little."""
+        self.ledger.check_losses(self.endpoint, self._replies, purpose="annotate")
+
+    def name(self, topics: Mapping[int, tuple[list[str], Sequence[Candidate]]]) -> dict[int, str]:
+        """Names from each topic's keywords and examples. A topic whose call fails is left out."""
+        requests = [
+            Request(
+                prompts.naming_messages(keywords, [each.text for each in examples]),
+                tuple(e.prompt_id for e in examples),
+            )
+            for keywords, examples in topics.values()
+        ]
+        replies = self.ledger.ask(
+            self.endpoint,
+            requests,
+            purpose="name",
+            readable=lambda text: bool(prompts.parse_name(text)),
+            check=False,
+        )
+        named = (
+            (topic_id, reply)
+            for topic_id, reply in zip(topics, replies, strict=True)
+            if reply.status == Status.OK
+        )
+        return {topic_id: name for topic_id, reply in named if (name := prompts.parse_name(reply.text))}

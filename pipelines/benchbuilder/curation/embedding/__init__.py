@@ -1,0 +1,1 @@
+"""Prompts to vectors: the Spark stage, the local encoders, and static vectors for huge logs."""

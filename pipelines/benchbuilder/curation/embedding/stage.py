@@ -1,0 +1,104 @@
+"""Bringing the `embeddings` table up to date: with a local model, distilled static vectors, or an API."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from benchbuilder.config import Config
+from benchbuilder.curation.embedding.embed import LocalModel, distill, embed, load_on_workers
+from benchbuilder.curation.frames import fingerprint, matrix, sample
+from benchbuilder.identity import digest
+from benchbuilder.llm.endpoint import aliases, resolve
+from benchbuilder.llm.ledger import Ledger
+from benchbuilder.store.fill import Chunk, Pace, fill
+from benchbuilder.store.session import task_slots
+from benchbuilder.store.tables import EMBEDDINGS, TOKEN_VECTORS
+from benchbuilder.store.versions import Version
+from benchbuilder.store.workspace import Workspace
+
+_FIRST_CHUNK = 5000
+# Static vectors come so fast that at `embed.chunk_rows` the commits would cost more than the work.
+_STATIC_CHUNKS = 4
+
+
+def model_identity(config: Config) -> str:
+    """Changes when the vectors would. A distilled model also depends on its sample: see `store_vectors`."""
+    if config.embed.model in aliases(config):
+        return resolve(config, config.embed.model).identity
+    teacher = LocalModel.of(config.embed).identity
+    return digest(teacher, config.embed.distill, config.seed) if config.embed.distill else teacher
+
+
+def store_vectors(
+    workspace: Workspace, ledger: Ledger, config: Config, prompts: DataFrame, parent: Version | None
+) -> dict[str, Any]:
+    """Embed the prompts that have no vector yet. The summary's `embedder` is the key that they are under."""
+    embedder, computed = model_identity(config), None
+    if config.embed.model in aliases(config):
+        ledger.embed(resolve(config, config.embed.model), prompts.select("prompt_id", "text"), embedder)
+    elif not config.embed.distill:
+        computed = _fill(workspace, prompts, LocalModel.of(config.embed), embedder)
+    else:
+        model = LocalModel.of(config.embed)
+        # A child keeps its parent's token vectors, and with them the parent's embeddings and topics.
+        if parent and parent.stage_keys.get("embedding_model") == embedder:
+            embedder = parent.stage_keys["embedder"]
+        else:
+            embedder = _distill(workspace, sample(prompts, config.embed.distill, config.seed), model)
+        computed = _fill(workspace, prompts, model, embedder, lambda: _token_vectors(workspace, embedder))
+    runtimes = workspace.read(EMBEDDINGS, embedder=embedder).select("runtime").distinct().collect()
+    return {
+        "embedder": embedder,
+        "computed": computed,
+        "runtimes": sorted(runtime for (runtime,) in runtimes),
+    }
+
+
+def _distill(workspace: Workspace, examples: DataFrame, model: LocalModel) -> str:
+    embedder = digest(model.identity, fingerprint(examples.select("prompt_id")))
+    if workspace.read(TOKEN_VECTORS, embedder=embedder).isEmpty():
+        _fill(workspace, examples, model, model.identity)
+        vectors = workspace.read(EMBEDDINGS, embedder=model.identity).dropDuplicates(["prompt_id"])
+        workspace.replace(
+            TOKEN_VECTORS, distill(examples.join(vectors, "prompt_id"), model), embedder=embedder
+        )
+    return embedder
+
+
+def _token_vectors(workspace: Workspace, embedder: str) -> np.ndarray:
+    stored = workspace.read(TOKEN_VECTORS, embedder=embedder).toArrow().sort_by("token_id")
+    return matrix(stored["vector"]).astype(np.float16)
+
+
+def _fill(
+    workspace: Workspace,
+    prompts: DataFrame,
+    model: LocalModel,
+    embedder: str,
+    token_vectors: Callable[[], np.ndarray] | None = None,
+) -> int:
+    slots, loaded = task_slots(workspace.spark), list[np.ndarray | None]()
+
+    def compute(chunk: Chunk) -> DataFrame:
+        if not loaded:
+            load_on_workers(workspace.spark, model, slots)
+            loaded.append(token_vectors() if token_vectors else None)
+        names = {"embedder": F.lit(embedder), "model": F.lit(model.settings.model)}
+        return embed(chunk.rows, model, slots, loaded[0]).withColumns(names)
+
+    most = model.settings.chunk_rows
+    return fill(
+        workspace,
+        EMBEDDINGS,
+        prompts.select("prompt_id", "text"),
+        key="prompt_id",
+        stored=lambda: workspace.read(EMBEDDINGS, embedder=embedder),
+        compute=compute,
+        pace=Pace(most * _STATIC_CHUNKS, most * _STATIC_CHUNKS)
+        if token_vectors
+        else Pace(_FIRST_CHUNK, most),
+        label="embed",
+    )

@@ -1,0 +1,34 @@
+"""What several stages do with DataFrames: draw by seeded hash, fingerprint, and collect vectors."""
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from benchbuilder.identity import digest
+
+
+def lot(seed: int, purpose: str) -> Column:
+    """Each prompt's place in a random order that neither row order nor partitioning can change."""
+    return F.xxhash64("prompt_id", F.lit(f"{purpose} {seed}"))
+
+
+def sample(prompts: DataFrame, size: int, seed: int, purpose: str = "sample") -> DataFrame:
+    """At most `size` random prompts. Only the lots are sorted; the result is a plain filter."""
+    first = prompts.select(lot(seed, purpose).alias("lot")).orderBy("lot").limit(size)
+    return prompts.where(lot(seed, purpose) <= F.lit(first.agg(F.max("lot")).collect()[0][0]))
+
+
+def row_hashes(*columns: str) -> Column:
+    """An aggregate that stands for a set of rows in any order."""
+    return F.sum(F.xxhash64(F.to_json(F.struct(*columns))).cast("decimal(38, 0)"))
+
+
+def fingerprint(rows: DataFrame) -> str:
+    return digest(*rows.agg(F.count("*"), row_hashes(*rows.columns)).collect()[0])
+
+
+def matrix(vectors: pa.ChunkedArray | pa.Array) -> np.ndarray:
+    """An Arrow column of equally long vectors as one array, with no Python object for each number."""
+    flat = vectors.combine_chunks() if isinstance(vectors, pa.ChunkedArray) else vectors
+    return flat.flatten().to_numpy().reshape(len(vectors), -1 if len(vectors) else 0)

@@ -1,0 +1,1 @@
+"""From labelled prompts to questions: the thresholds, the screens and the draw."""

@@ -1,0 +1,48 @@
+"""What keeps a hard prompt from becoming a question: moderation flags, personal details, offensive text."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from benchbuilder import privacy
+from benchbuilder.config import SelectConfig
+from benchbuilder.curation.selection.draw import Candidate, draw_questions
+
+FLAGGED, PERSONAL, OFFENSIVE = "moderation_flags", "personal_details", "llm_offensive"
+
+Reviewer = Callable[[Sequence[Candidate]], Sequence[bool]]
+"""Says of each candidate whether it is fit to publish."""
+
+
+class Screens:
+    """Looks at a prompt only when the draw reaches it, and remembers what it found."""
+
+    def __init__(self, log_has_flags: bool, reviewer: Reviewer | None = None) -> None:
+        self._names = [FLAGGED] * log_has_flags + [PERSONAL] + [OFFENSIVE] * bool(reviewer)
+        self._reviewer = reviewer
+        self._caught_by: dict[str, str | None] = {}
+
+    def passes(self, candidate: Candidate) -> bool:
+        if candidate.prompt_id not in self._caught_by:
+            personal = any(privacy.find(message["content"]) for message in candidate.messages)
+            self._caught_by[candidate.prompt_id] = (
+                FLAGGED if candidate.flagged else PERSONAL if personal else None
+            )
+        return self._caught_by[candidate.prompt_id] is None
+
+    def draw(self, candidates: Sequence[Candidate], rule: SelectConfig, seed: int) -> list[Candidate]:
+        """Draw, have the reviewer read the newcomers, and draw again until it has passed every one."""
+        reviewed: set[str] = set()
+        while True:
+            drawn = draw_questions(candidates, rule, seed, self.passes)
+            unread = [candidate for candidate in drawn if candidate.prompt_id not in reviewed]
+            if not (self._reviewer and unread):
+                return drawn
+            for candidate, fit in zip(unread, self._reviewer(unread), strict=True):
+                reviewed.add(candidate.prompt_id)
+                self._caught_by[candidate.prompt_id] = None if fit else OFFENSIVE
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The screens that ran, and how many of the prompts that the draw reached each one turned away."""
+        caught = Counter(self._caught_by.values())
+        return {name: caught[name] for name in self._names}

@@ -1,0 +1,1 @@
+"""Vectors to topics: clustering on the driver, assignment on the workers, keywords and lineage."""

@@ -1,0 +1,105 @@
+"""UMAP and HDBSCAN on a bounded set of unit vectors, seeded."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from benchbuilder.curation.embedding.encoders import unit
+
+MIN_ROWS = 20
+"""Fewer prompts than this give UMAP's 15 neighbours nothing to tell apart."""
+
+_NEIGHBOURS = 15
+_BLOCK_ROWS = 512
+_GROUP = 32
+# Below this size, HDBSCAN reports noise as topics.
+_SMALLEST_SAMPLED_TOPIC = 8
+_FLOOR_QUANTILE = 0.05
+
+
+@dataclass(frozen=True)
+class Clusters:
+    labels: np.ndarray
+    """A cluster for each vector, from 0; -1 for noise."""
+    centroids: np.ndarray
+    floor: float
+    """The least similarity to a centroid that joins a prompt to it: what 95% of the members reach."""
+
+
+def find_clusters(vectors: np.ndarray, min_size: int, seed: int, sampled_share: float = 1) -> Clusters:
+    """`min_size` counts prompts of the whole log, of which `vectors` are `sampled_share`."""
+    from hdbscan import HDBSCAN
+
+    size = max(round(min_size * sampled_share), min(min_size, _SMALLEST_SAMPLED_TOPIC))
+    # Leaves, since excess of mass now and then merges half the log into one topic.
+    clusterer = HDBSCAN(min_cluster_size=size, cluster_selection_method="leaf", core_dist_n_jobs=1)
+    labels = clusterer.fit_predict(_umap(vectors, dimensions=5, min_dist=0, seed=seed))
+    members, topics = vectors[labels >= 0], labels[labels >= 0]
+    sums = sum_by_label(members, topics, labels.max() + 1)
+    # Each member is measured against the others, as a newcomer would be.
+    closeness = np.einsum("ij,ij->i", members, unit(sums[topics] - members))
+    return Clusters(labels, unit(sums), float(np.quantile(closeness, _FLOOR_QUANTILE)) if len(members) else 1)
+
+
+def sum_by_label(vectors: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    sums = np.zeros((count, vectors.shape[1]), np.float32)
+    np.add.at(sums, labels, vectors)
+    return sums
+
+
+def nearest_centroid(vectors: np.ndarray, centroids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Index and similarity. Double precision, rounded, so that the batch's shape cannot tip a choice."""
+    similarity = vectors.astype(np.float64) @ centroids.astype(np.float64).T
+    best = similarity.argmax(axis=1)
+    return best, similarity[np.arange(len(best)), best].round(6)
+
+
+def map_positions(centroids: np.ndarray, seed: int) -> np.ndarray:
+    """2-D coordinates that keep like topics together."""
+    if len(centroids) >= MIN_ROWS:
+        return _umap(centroids, dimensions=2, min_dist=0.5, seed=seed)
+    left, spread, _ = np.linalg.svd(centroids - centroids.mean(axis=0), full_matrices=False)
+    return np.pad(10 * left * spread, ((0, 0), (0, 2)))[:, :2]
+
+
+def neighbours(vectors: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Exact cosine neighbours, nearest first. At this size a matrix product beats building an index."""
+    groups = max(count, -(-len(vectors) // _GROUP))
+    indices, distances = [], []
+    buffer = np.full((_BLOCK_ROWS, _GROUP * groups), -np.inf, np.float32)
+    for start in range(0, len(vectors), _BLOCK_ROWS):
+        block = vectors[start : start + _BLOCK_ROWS]
+        similarity = buffer[: len(block)]
+        np.matmul(block, vectors.T, out=similarity[:, : len(vectors)])
+        # The best `count` lie within the `count` groups that have the highest maxima: a 32nd of the sorting.
+        maxima = similarity.reshape(len(block), _GROUP, groups).max(axis=1)
+        best_groups = np.argpartition(maxima, -count, axis=1)[:, -count:]
+        columns = (best_groups[:, :, None] + groups * np.arange(_GROUP)).reshape(len(block), -1)
+        found = np.take_along_axis(similarity, columns, axis=1)
+        order = np.argsort(-found, axis=1, kind="stable")[:, :count]
+        indices.append(np.take_along_axis(columns, order, axis=1))
+        distances.append(np.maximum(1 - np.take_along_axis(found, order, axis=1), 0))
+    nearest, apart = np.concatenate(indices).astype(np.int32), np.concatenate(distances)
+    # Rounding leaves a vector 1e-7 from itself, which UMAP would take for its nearest neighbour's distance.
+    apart[:, 0] = 0
+    return nearest, apart
+
+
+def _umap(vectors: np.ndarray, dimensions: int, min_dist: float, seed: int) -> np.ndarray:
+    with warnings.catch_warnings():
+        # It warns that it cannot `transform` without its own index, and that a seed means one thread.
+        warnings.simplefilter("ignore")
+        from umap import UMAP
+
+        reducer = UMAP(
+            n_neighbors=_NEIGHBOURS,
+            n_components=dimensions,
+            min_dist=min_dist,
+            metric="cosine",
+            precomputed_knn=neighbours(vectors, _NEIGHBOURS),
+            init="pca",
+            n_epochs=100 if len(vectors) > 10_000 else 500,
+            random_state=seed,
+        )
+        return reducer.fit_transform(np.array(vectors))

@@ -1,0 +1,56 @@
+"""Naming topics by class-based TF-IDF."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
+
+from benchbuilder.curation.minhash import normalise
+
+_KEYWORDS = 8
+_NAME_WORDS = 4
+# What people say in any request. Small logs have too few topics for IDF to learn that.
+_STOP_WORDS = ENGLISH_STOP_WORDS | {
+    "does",
+    "explain",
+    "just",
+    "like",
+    "need",
+    "use",
+    "using",
+    "want",
+    "write",
+}
+# Addresses, keys and numbers are never keywords, not even in part.
+_NOT_A_WORD = re.compile(r"[@\d]|://")
+_WORD = re.compile(r"[^\W\d_]{3,24}\b")
+
+
+def topic_keywords(texts: Sequence[str], labels: np.ndarray, topics: int) -> list[list[str]]:
+    """For each topic, the words that many of its prompts hold and few others do."""
+    vectorizer = CountVectorizer(analyzer=_words, binary=True)
+    holds = vectorizer.fit_transform([*texts, "padding"])[:-1]  # an empty vocabulary would be an error
+    membership = sparse.csr_matrix(
+        (np.ones(len(labels)), (labels, np.arange(len(labels)))), (topics, len(labels))
+    )
+    counts = (membership @ holds).tocsr()
+    rarity = np.log1p(counts.sum() / topics / np.maximum(counts.sum(axis=0).A1, 1))
+    words = vectorizer.get_feature_names_out()
+    keywords = []
+    for row in counts:
+        # A word from a single prompt describes that prompt, and may be someone's name.
+        columns, shared = row.indices[row.data > 1], row.data[row.data > 1]
+        keywords.append(words[columns[np.lexsort((columns, -shared * rarity[columns]))[:_KEYWORDS]]].tolist())
+    return keywords
+
+
+def topic_name(keywords: Sequence[str], topic_id: int) -> str:
+    distinct = {word.removesuffix("s"): word for word in reversed(keywords)}
+    return ", ".join(sorted(distinct.values(), key=keywords.index)[:_NAME_WORDS]) or f"topic {topic_id}"
+
+
+def _words(text: str) -> list[str]:
+    plain = " ".join(piece for piece in normalise(text).split() if not _NOT_A_WORD.search(piece))
+    return [word for word in _WORD.findall(plain) if word not in _STOP_WORDS]

@@ -1,0 +1,30 @@
+"""Each command's result, for a terminal."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
+
+from rich.console import Console
+
+# Named, not imported: a command loads only its own view.
+_VIEWS = {
+    "curate": ("workspace", "show_curation"),
+    "check_annotator": ("workspace", "show_check"),
+    "versions": ("workspace", "show_versions"),
+    "forget": ("workspace", "show_forgotten"),
+    "tidy": ("workspace", "show_tidied"),
+    "report": ("workspace", "show_report"),
+    "evaluate": ("boards", "show_evaluation"),
+    "leaderboard": ("boards", "show_leaderboard"),
+    "gate": ("boards", "show_gate"),
+    "import_": ("boards", "show_import"),
+    "export": ("boards", "show_export"),
+    "quality": ("comparison", "show_quality"),
+    "compare": ("comparison", "show_comparison"),
+}
+
+
+def show(command: str, result: Mapping[str, Any]) -> None:
+    module, view = _VIEWS[command]
+    console = Console(markup=False, highlight=False, emoji=False)
+    getattr(import_module(f"benchbuilder.reporting.{module}"), view)(result, console)

@@ -1,0 +1,55 @@
+"""Which stages are done. A stage's key is a hash of its input and its settings, so no marker goes stale."""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from benchbuilder.progress import duration, heartbeat, log
+from benchbuilder.store.tables import STAGES
+from benchbuilder.store.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Done:
+    key: str
+    summary: dict[str, Any]
+    seconds: float
+    reused: bool
+
+
+class Stages:
+    """Runs the stages of one command, and remembers them in `done`."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._stored = {row["stage_key"]: row for row in workspace.rows(STAGES)}
+        self.done: dict[str, Done] = {}
+
+    def summary_of(self, key: str) -> dict[str, Any]:
+        return json.loads(self._stored[key]["summary"])
+
+    def run(self, stage: str, key: str, work: Callable[[], dict[str, Any]]) -> Done:
+        """`work` writes the stage's tables and returns its summary. It is marked done only after that."""
+        if stored := self._stored.get(key):
+            log.info("%s: already done", stage)
+            self.done[stage] = Done(key, self.summary_of(key), stored["seconds"], reused=True)
+            return self.done[stage]
+        done = self.always_run(stage, key, work)
+        row = {"stage_key": key, "stage": stage, "summary": json.dumps(done.summary), "seconds": done.seconds}
+        self._workspace.append(
+            STAGES, self._workspace.frame(STAGES, [row | {"finished_at": datetime.now(UTC)}])
+        )
+        return done
+
+    def always_run(self, stage: str, key: str, work: Callable[[], dict[str, Any]]) -> Done:
+        """For a stage whose result is not in the stage tables: it is timed, but not marked."""
+        log.info("%s: started", stage)
+        started = time.monotonic()
+        with heartbeat(stage):
+            summary = work()
+        self.done[stage] = Done(key, summary, time.monotonic() - started, reused=False)
+        log.info("%s: done in %s", stage, duration(self.done[stage].seconds))
+        return self.done[stage]

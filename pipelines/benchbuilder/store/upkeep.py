@@ -1,0 +1,88 @@
+"""Keeping a workspace small and quick: the `tidy` command, and the erasing that `forget` needs."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from benchbuilder.errors import ConfigError
+from benchbuilder.progress import log
+from benchbuilder.store import evaluation_tables, tables
+from benchbuilder.store.tables import Table
+from benchbuilder.store.versions import list_versions
+from benchbuilder.store.workspace import Workspace
+
+ALL_TABLES = [
+    table
+    for module in (tables, evaluation_tables)
+    for table in vars(module).values()
+    if isinstance(table, Table)
+]
+
+_WORKING = (tables.CLEANED, tables.LINKS)
+_RESULTS = (tables.SOURCES, tables.PROMPTS, tables.TOPICS, tables.ASSIGNMENTS, tables.TOPIC_SCORES)
+_RETENTION = "'delta.deletedFileRetentionDuration'"
+
+
+def tidy(workspace: Workspace, keep_days: float) -> dict[str, Any]:
+    """Remove stage rows that no version needs, then compact. Embeddings, labels and the ledger always stay."""
+    if not keep_days >= 0:
+        raise ConfigError("--keep-days must be 0 or more.")
+    horizon = datetime.now(UTC) - timedelta(days=keep_days)
+    markers = workspace.rows(tables.STAGES)
+    needed = {
+        key for v in list_versions(workspace) for stage, key in v.stage_keys.items() if stage != "clean"
+    }
+    recent = {marker["stage_key"] for marker in markers if marker["finished_at"] > horizon}
+    finished = {marker["stage_key"] for marker in markers}
+    # Markers go first, so that a stage is never taken for done when its rows are gone.
+    _remove(workspace, tables.STAGES, finished - needed - recent)
+
+    removed = {}
+    for table in (*_WORKING, *_RESULTS):
+        keys = {key for (key,) in workspace.read(table).select("stage_key").distinct().collect()} - recent
+        if keep_days:  # rows without a marker may belong to a run that is under way
+            keys &= finished
+        removed[table.name] = _remove(workspace, table, keys if table in _WORKING else keys - needed)
+    present = [table for table in ALL_TABLES if workspace.exists(table)]
+    return {
+        "tables": [
+            {"table": t.name, "rows_removed": removed.get(t.name, 0), **_compact(workspace, t)}
+            for t in present
+        ]
+    }
+
+
+def erase_history(workspace: Workspace, table: Table) -> None:
+    """Delete every data file that the table's present state does not use. No other run may be writing."""
+    if not workspace.exists(table):
+        return
+    name, sql = workspace.sql_name(table), workspace.spark.sql
+    if "deletionVectors" in (_detail(workspace, table)["tableFeatures"] or []):
+        sql(f"REORG TABLE {name} APPLY (PURGE)").collect()
+    # A table property, since the session's own safety check is not ours to switch off.
+    sql(f"ALTER TABLE {name} SET TBLPROPERTIES ({_RETENTION} = 'interval 0 seconds')")
+    try:
+        sql(f"VACUUM {name}").collect()
+    finally:
+        sql(f"ALTER TABLE {name} UNSET TBLPROPERTIES ({_RETENTION})")
+
+
+def _remove(workspace: Workspace, table: Table, keys: set[str]) -> int:
+    if not keys:
+        return 0
+    matching = workspace.frame("stage_key string", [{"stage_key": key} for key in keys])
+    count = workspace.read(table).join(matching, "stage_key", "left_semi").count()
+    workspace.delete(table, matching)
+    return count
+
+
+def _compact(workspace: Workspace, table: Table) -> dict[str, int]:
+    log.info("tidy: compacting %s", table.name)
+    name, before = workspace.sql_name(table), _detail(workspace, table)["numFiles"]
+    if before > 1:
+        workspace.spark.sql(f"OPTIMIZE {name}").collect()
+    workspace.spark.sql(f"VACUUM {name}").collect()
+    return {"files_before": before, "files_after": _detail(workspace, table)["numFiles"]}
+
+
+def _detail(workspace: Workspace, table: Table) -> Any:
+    return workspace.spark.sql(f"DESCRIBE DETAIL {workspace.sql_name(table)}").collect()[0]
