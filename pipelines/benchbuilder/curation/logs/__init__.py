@@ -1,0 +1,1 @@
+"""Reading chat logs: containers give records, shapes give conversations, and Spark runs both."""

@@ -1,0 +1,111 @@
+import json
+from datetime import UTC, datetime
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from chispa import assert_df_equality
+
+from benchbuilder.config import SourceConfig
+from benchbuilder.curation.logs import containers
+from benchbuilder.curation.logs.read import find_logs, fingerprint, preview, read_logs
+from benchbuilder.errors import InputError
+
+SCHEMA = (
+    "origin string, position long, source_id string, user string, time timestamp, flagged boolean, "
+    "messages array<struct<role:string,content:string>>, logged_qualities array<string>, "
+    "problem string, detail string"
+)
+NOON = datetime(2026, 3, 1, 12, 0, 0, 123456, tzinfo=UTC)
+
+
+def read(spark, *names):
+    return read_logs(spark, find_logs([str(name) for name in names]), SourceConfig())
+
+
+def test_a_mixed_folder_gives_one_row_for_each_input_row(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr(containers, "PIECE_BYTES", 30)
+    lines, table = tmp_path / "a.jsonl", tmp_path / "b.parquet"
+    first = {"id": 1, "user": "u", "timestamp": NOON.isoformat(), "toxic": True, "prompt": "a\ud800\0b"}
+    lines.write_text(json.dumps(first) + '\n\n{"prompt": "second"}\n{"other": 1}\n')
+    pq.write_table(pa.table({"question": ["third"], "created_at": [NOON]}), table)
+    (tmp_path / "README.md").write_text("Not a log.")
+    (tmp_path / "_SUCCESS").touch()
+
+    expected = [
+        (str(lines), 1, "1", "u", NOON, True, [("user", "a\ufffdb")], None, None, None),
+        (str(lines), 3, None, None, None, None, [("user", "second")], None, None, None),
+        (str(lines), 4, None, None, None, None, None, None, "no_prompt", "fields: other"),
+        (str(table), 1, None, None, NOON, None, [("user", "third")], None, None, None),
+    ]
+    assert_df_equality(read(spark, tmp_path), spark.createDataFrame(expected, SCHEMA), ignore_row_order=True)
+
+
+def test_an_inference_table_that_logs_a_chat_five_times_gives_one_conversation(spark, tmp_path):
+    history, calls = [], []
+    for turn in range(5):
+        history.append({"role": "user", "content": f"question {turn}"})
+        calls.append((f"r{turn}", NOON, 200, json.dumps({"messages": history}), "app"))
+        history.append({"role": "assistant", "content": f"answer {turn}"})
+    calls.append(("r5", NOON, 429, calls[0][3], "app"))
+    schema = "request_id string, request_time timestamp, status_code int, request string, requester string"
+    path = str(tmp_path / "payloads")
+    spark.createDataFrame(calls, schema).write.format("delta").save(path)
+    logs = find_logs([path])
+
+    rows = read(spark, path).selectExpr(
+        "source_id", "user", "time", "try_element_at(messages, 9).content", "problem"
+    )
+    expected = [(f"r{turn}", "app", NOON, None, "folded") for turn in range(4)]
+    expected += [("r4", "app", NOON, "question 4", None), ("r5", "app", NOON, None, "failed_call")]
+    assert_df_equality(rows, spark.createDataFrame(expected, rows.schema), ignore_row_order=True)
+
+    before = fingerprint(spark, logs)
+    assert fingerprint(spark, logs) == before
+    spark.createDataFrame(calls[:1], schema).write.format("delta").mode("append").save(path)
+    assert fingerprint(spark, logs) != before
+
+
+def test_a_catalog_view_is_read_and_fingerprinted_by_content(spark):
+    def define(text):
+        spark.sql(
+            "CREATE OR REPLACE VIEW default.chat_view AS "
+            f"SELECT array(map('role', 'user', 'content', '{text}')) AS Messages, 1 AS latency"
+        )
+        return fingerprint(spark, logs)
+
+    logs = find_logs(["default.chat_view"])
+    assert define("one") != define("two")
+    assert read(spark, "default.chat_view").first().messages[0].content == "two"
+    (shown,) = preview(lambda: spark, logs, SourceConfig())
+    assert (shown["container"], shown["fields"]["prompt"]) == ("table", "Messages")
+
+
+def test_a_missing_table_and_a_table_without_prompts_each_get_a_sentence(spark):
+    with pytest.raises(InputError, match="neither a file nor a readable table"):
+        read(spark, "default.nothing")
+    spark.sql("CREATE OR REPLACE VIEW default.latencies AS SELECT 1 AS latency")
+    with pytest.raises(InputError, match="its fields are: latency"):
+        read(spark, "default.latencies")
+
+
+def test_a_files_fingerprint_follows_its_bytes(tmp_path):
+    path = tmp_path / "a.jsonl"
+
+    def after_writing(text):
+        path.write_text(text)
+        return fingerprint(None, find_logs([str(path)]))
+
+    assert after_writing("one") == after_writing("one") != after_writing("two")
+
+
+def test_a_preview_of_files_needs_no_spark_and_masks_details(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("Ticket;Question;Created At\n7;Write to kim@mailbox.org for me;2026-03-01\n")
+
+    (shown,) = json.loads(json.dumps(preview(pytest.fail, find_logs([str(path)]), SourceConfig())))
+
+    assert (shown["container"], shown["shape"]) == ("CSV", "prompt column")
+    assert shown["fields"] == {"prompt": "Question", "id": None, "user": None, "time": "Created At"}
+    assert shown["rows"][0]["time"] == "2026-03-01T00:00:00+00:00"
+    assert "kim@" not in shown["rows"][0]["messages"][0]["content"]
