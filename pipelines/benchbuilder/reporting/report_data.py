@@ -1,0 +1,128 @@
+"""What a report shows, as plain data, and loading it. Nothing read here grows with the log but its topics."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from benchbuilder.config import Config
+from benchbuilder.curation.scorer import QUALITIES
+from benchbuilder.errors import BenchBuilderError, InputError
+from benchbuilder.evaluation.games import Contest, contest, topic_of
+from benchbuilder.evaluation.judge_card import judge_cards
+from benchbuilder.evaluation.results import Results, load_results
+from benchbuilder.evaluation.topic_groups import QuestionGroup, topic_groups
+from benchbuilder.stats.board import Board
+from benchbuilder.store.tables import TOPIC_SCORES, TOPICS
+from benchbuilder.store.versions import Version
+from benchbuilder.store.workspace import Workspace, collect
+
+
+@dataclass(frozen=True)
+class MapTopic:
+    topic_id: int
+    name: str
+    keywords: list[str]
+    size: int
+    x: float
+    y: float
+    is_new: bool = False
+    labelled: int = 0
+    mean_score: float | None = None
+    """None for a topic that adaptive annotation never sampled."""
+    qualifies: bool | None = None
+    questions: int = 0
+
+
+@dataclass(frozen=True)
+class Standings:
+    contest: Contest
+    board: Board
+    controlled: Board | None
+    """With length and markdown held equal, where the answers are known."""
+    slices: list[tuple[QuestionGroup, Board]]
+    cards: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class ReportData:
+    results: Results
+    topics: list[MapTopic] = field(default_factory=list)
+    standings: Standings | None = None
+    warnings: list[str] = field(default_factory=list)
+    """What had to be left out, and why."""
+
+    @property
+    def top_score(self) -> int:
+        return len(self.settings("annotate").get("qualities") or QUALITIES)
+
+    def settings(self, section: str) -> dict[str, Any]:
+        """As the version was built; empty for an imported one."""
+        return self.results.version.config.get(section, {})
+
+
+def load_report(workspace: Workspace, config: Config, version: str) -> ReportData:
+    results = load_results(workspace, version, full=True)
+    by_topic = results.verdicts and any(topic_of(question) for question in results.questions)
+    groups = topic_groups(workspace, results.version, results.questions) if by_topic else []
+    return assemble(results, config, _load_topics(workspace, results.version), groups)
+
+
+def assemble(
+    results: Results, config: Config, topics: Sequence[MapTopic] = (), groups: Sequence[QuestionGroup] = ()
+) -> ReportData:
+    """Score the verdicts. Without two `groups` of topics, the heat map is by category."""
+    if not results.verdicts:
+        return ReportData(results, list(topics))
+    whole = contest(results, config)
+    if all(game.outcome is None for game in whole.games):
+        return ReportData(
+            results, list(topics), None, ["No verdict is readable, so there is no leaderboard."]
+        )
+
+    controlled, warnings = None, []
+    if any(game.style and game.baseline_style for game in whole.games):
+        try:
+            controlled = contest(results, config, features=("length", "markdown")).board()
+        except BenchBuilderError as error:
+            warnings.append(f"Style-controlled scores are left out. {error}")
+    if len(groups) < 2:
+        groups = [
+            QuestionGroup(name, [], [q for q in whole.questions if q.category == name])
+            for name in whole.baselines
+        ]
+    cards = judge_cards(results, config)
+    standings = Standings(whole, whole.board(), controlled, _slices(whole, groups), cards)
+    return ReportData(results, list(topics), standings, warnings)
+
+
+def _slices(whole: Contest, groups: Sequence[QuestionGroup]) -> list[tuple[QuestionGroup, Board]]:
+    slices = []
+    for group in groups:
+        ids = {question.question_id for question in group.questions}
+        games = [game for game in whole.games if game.prompt in ids]
+        with suppress(InputError):  # a partial import can leave a group with nothing to score
+            slices.append((group, replace(whole, questions=group.questions, games=games).board()))
+    return slices if len(slices) > 1 else []
+
+
+def _load_topics(workspace: Workspace, version: Version) -> list[MapTopic]:
+    if not {"topics", "select"} <= version.stage_keys.keys():
+        return []
+    places = workspace.read(TOPICS, stage_key=version.stage_keys["topics"]).where("size > 0")
+    scores = workspace.read(TOPIC_SCORES, stage_key=version.stage_keys["select"])
+    joined = places.alias("place").join(scores.alias("scored"), "topic_id", "left")
+    rows = joined.selectExpr(
+        "topic_id",
+        "coalesce(scored.name, place.name, concat('topic ', topic_id)) AS name",
+        "coalesce(keywords, array()) AS keywords",
+        "place.size",
+        "x",
+        "y",
+        "is_new",
+        "coalesce(labelled, 0) AS labelled",
+        "mean_score",
+        "qualifies",
+        "coalesce(questions, 0) AS questions",
+    )
+    return [MapTopic(**row) for row in collect(rows.orderBy("topic_id"))]
