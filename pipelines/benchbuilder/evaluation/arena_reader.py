@@ -90,8 +90,8 @@ def read_files(files: list[Path], baseline: str | None = None) -> Contents:
 
 
 def to_extra(fields: Mapping[str, Any]) -> str | None:
-    kept = {key: value for key, value in fields.items() if value is not None}
-    return json.dumps(kept, sort_keys=True) if kept else None
+    kept = {key: fields[key] for key in sorted(fields) if fields[key] is not None}
+    return json.dumps(kept) if kept else None
 
 
 def _stem(name: str) -> str:

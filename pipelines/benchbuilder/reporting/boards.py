@@ -39,7 +39,10 @@ def show_evaluation(result: Result, console: Console) -> None:
         show_leaderboard(result, console)
         spend = result["spend"]
         tokens = f"{spend['input_tokens']:,} tokens in, {spend['output_tokens']:,} out"
-        _say(console, f"Sent {result['llm_calls']:,} calls: {tokens}, {_dollars(spend['dollars'])}.")
+        unpriced = spend["unpriced_calls"]
+        cost = _dollars(None if unpriced and unpriced == spend["calls"] else spend["dollars"])
+        rest = f" (without {unpriced:,} calls that have no price)" if 0 < unpriced < spend["calls"] else ""
+        _say(console, f"Sent {spend['calls']:,} calls: {tokens}, {cost}{rest}.")
         _say(console, f"MLflow run {result['mlflow']['run_id']} in {result['mlflow']['tracking_uri']}")
         return
     console.print(_text(f"{result['version']}: a dry run; nothing was sent", "bold"))
@@ -49,6 +52,7 @@ def show_evaluation(result: Result, console: Console) -> None:
         cells = (step["step"], step["model"], *counts, _dollars(step["dollars"]))
         table.add_row(*map(_text, cells), style="bold" if step["step"] == "total" else None)
     console.print(table)
+    _say(console, "Replies not yet written are taken to be of the usual length, with no follow-ups.", "dim")
     _warn(result["warnings"], console)
 
 

@@ -1,0 +1,60 @@
+"""Having a model answer questions."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from benchbuilder.evaluation.counts import markdown_counts, markdown_totals
+from benchbuilder.evaluation.records import Answer
+from benchbuilder.llm.calls import Reply, Request, Status
+from benchbuilder.llm.endpoint import Endpoint
+from benchbuilder.llm.ledger import Ledger
+from benchbuilder.store.versions import Question
+
+
+def answer_request(model: Endpoint, question: Question) -> Request:
+    messages = list(question.messages)
+    if system := model.config.system_prompt:
+        # Many chat templates take only one system message.
+        own = [messages.pop(0)["content"]] if messages[0]["role"] == "system" else []
+        messages.insert(0, {"role": "system", "content": "\n\n".join([system, *own])})
+    return Request(messages, (question.prompt_id,))
+
+
+def collect_answers(ledger: Ledger, model: Endpoint, questions: Sequence[Question]) -> list[Answer]:
+    """One answer a question, with all its counts but tokens."""
+    requests = [answer_request(model, question) for question in questions]
+    replies = ledger.ask(model, requests, purpose="answer", check=False)
+    # To refuse or to run on is the model's doing, and no fault of the run.
+    settled = [
+        replace(reply, status=Status.OK) if text_of(reply) or reply.status is Status.REFUSED else reply
+        for reply in replies
+    ]
+    ledger.check_losses(model, settled, purpose="answer")
+    return [
+        Answer(
+            question.question_id,
+            model.alias,
+            reply.status.value,
+            text_of(reply),
+            reply.reasoning,
+            **(markdown_totals(markdown_counts(reply.text or "")) if text_of(reply) else {}),
+            request_hash=reply.request_hash,
+            extra=json.dumps({"messages": request.messages, "tstamp": time.time()}),
+        )
+        for question, request, reply in zip(questions, requests, replies, strict=True)
+    ]
+
+
+def text_of(reply: Reply) -> str | None:
+    """Cut-off text counts: leaving it out would spare a model its longest ramblings."""
+    return (reply.text or None) if reply.status in (Status.OK, Status.TRUNCATED) else None
+
+
+def answer_warnings(answers: Iterable[Answer]) -> Iterator[str]:
+    faults = Counter((a.model, a.status, a.answer is not None) for a in answers if a.status != Status.OK)
+    for (model, status, judged), count in sorted(faults.items()):
+        fate = "were judged as they stand" if judged else "could not be judged"
+        yield f"{count:,} of {model}'s answers have the status `{status}`, and {fate}."

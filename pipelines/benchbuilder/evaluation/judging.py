@@ -1,0 +1,75 @@
+"""Having a judge compare answers."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from benchbuilder.evaluation.answering import text_of
+from benchbuilder.evaluation.judge_prompt import FOLLOW_UP, judge_messages
+from benchbuilder.evaluation.plan import Fixture
+from benchbuilder.evaluation.records import Verdict
+from benchbuilder.evaluation.verdicts import read_verdict
+from benchbuilder.identity import digest
+from benchbuilder.llm.calls import Reply, Request, Status
+from benchbuilder.llm.endpoint import Endpoint
+from benchbuilder.llm.ledger import Ledger
+
+Texts = Mapping[tuple[str, str], str | None]
+"""Answers, by model and question id."""
+
+
+def judge_requests(fixtures: Iterable[Fixture], texts: Texts) -> list[tuple[Fixture, Request]]:
+    """The fixtures that have both answers, each with its request."""
+    playable = []
+    for fixture in fixtures:
+        question, order = fixture.question, (fixture.baseline, fixture.model)
+        a, b = (texts.get((name, question.question_id)) for name in (order[::-1] if fixture.game else order))
+        if a is not None and b is not None:
+            messages = judge_messages(fixture.instructions, question.messages, a, b)
+            playable.append((fixture, Request(messages, (question.prompt_id,))))
+    return playable
+
+
+def collect_verdicts(
+    ledger: Ledger, judge: Endpoint, fixtures: Iterable[Fixture], texts: Texts
+) -> list[Verdict]:
+    games = judge_requests(fixtures, texts)
+    first = ledger.ask(judge, [request for _, request in games], purpose="judge", check=False)
+    again = {
+        n: _follow_up(games[n][1], text)
+        for n, reply in enumerate(first)
+        if (text := text_of(reply)) and not _verdict(reply)
+    }
+    second = dict(
+        zip(again, ledger.ask(judge, list(again.values()), purpose="judge", check=False), strict=True)
+    )
+    last = [second.get(n, reply) for n, reply in enumerate(first)]
+    last = [replace(r, status=Status.UNREADABLE) if r.ok and not _verdict(r) else r for r in last]
+    ledger.check_losses(judge, last, purpose="judge")
+    return [
+        Verdict(
+            question_id=fixture.question.question_id,
+            model=fixture.model,
+            baseline=fixture.baseline,
+            judge=judge.alias,
+            game=fixture.game,
+            model_first=fixture.game == 1,
+            status=last[n].status.value,
+            verdict=_verdict(last[n]),
+            judgment="\n\n".join(r.text for r in (first[n], second.get(n)) if r and r.text) or None,
+            judge_key=digest(judge.identity, fixture.instructions),
+            request_hash=first[n].request_hash,
+            extra=json.dumps({"prompt": request.messages}),
+        )
+        for n, (fixture, request) in enumerate(games)
+    ]
+
+
+def _verdict(reply: Reply) -> str | None:
+    """A verdict in a reply that was cut off may be a quotation, with the judge's own still to come."""
+    return read_verdict(reply.text or "") if reply.ok else None
+
+
+def _follow_up(request: Request, said: str) -> Request:
+    turns = [{"role": "assistant", "content": said}, {"role": "user", "content": FOLLOW_UP}]
+    return replace(request, messages=[*request.messages, *turns])
