@@ -166,8 +166,8 @@ def test_half_an_emoji_in_an_answer_does_not_stop_the_import(tmp_path):
 @pytest.mark.parametrize(
     ("rows", "tail", "message"),
     [
-        ([question_row("q1")], '{"uid": "q2", "pro', "Line 2 of .* is not a whole JSON object"),
-        ([question_row("q1")], '{"a":' * 10_000, "Line 2 of .* is not a whole JSON object"),
+        ([question_row("q1")], '{"uid": "q2", "pro', "Line 2 of .* is not valid JSON"),
+        ([question_row("q1")], '{"a":' * 10_000, "Line 2 of .* is not valid JSON"),
         ([question_row("q1"), {"prompt": "Hi"}], "", "Line 2 of .* has no `uid`; its fields are prompt"),
         ([question_row("q1"), {"uid": "q1", "prompt": "Hi"}], "", "gives the id `q1` to a second question"),
         ([{"uid": "q1", "prompt": " "}], "", "has no prompt"),

@@ -79,7 +79,7 @@ def read_files(files: list[Path], baseline: str | None = None) -> Contents:
             _add_verdicts(contents, list(_judgments(contents, file)))
         elif first.keys() & {"messages", "choices"}:
             _add_answers(contents, file)
-        elif first.keys() & {"prompt", "turns"}:
+        elif first.keys() & {"prompt", "turns", "cluster", "subcategory"}:
             _add_questions(contents, file)
         else:
             raise InputError(

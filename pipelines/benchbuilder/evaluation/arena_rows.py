@@ -137,7 +137,7 @@ def read_objects(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
         except (ValueError, RecursionError):
             row = None
         if not isinstance(row, dict):
-            raise InputError(f"{place} is not a whole JSON object in UTF-8; mend or remove it.")
+            raise InputError(f"{place} is not valid JSON, or not an object; mend or remove it.")
         yield place, {key.strip().lower(): value for key, value in row.items()}
 
 

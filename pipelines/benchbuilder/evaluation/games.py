@@ -38,7 +38,12 @@ class Contest:
 
     def board(self) -> Board:
         board = leaderboard(self.games, self.control, self.resampling, len(self.questions))
-        return replace(board, warnings=(*self.warnings, *board.warnings))
+        warnings = [*self.warnings, *board.warnings]
+        if isinstance(self.control, StyleControl) and sum(not row.is_baseline for row in board.rows) == 1:
+            warnings.append(
+                "Style control levels candidates with each other, so it does little for just one."
+            )
+        return replace(board, warnings=tuple(warnings))
 
 
 def contest(

@@ -105,7 +105,7 @@ def _rank(results: Results, config: Config, plan: Plan, models: Sequence[str]) -
 
 
 def _run_name(plan: Plan) -> str:
-    """Scores are comparable within one run, so a model added later joins the run of its judges and baseline."""
+    """Scores compare within one run, so a model added later joins the run of its judges and baseline."""
     return f"{'+'.join(plan.judges)} against {'+'.join(sorted(set(plan.baselines.values())))}"
 
 
