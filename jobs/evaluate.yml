@@ -1,0 +1,65 @@
+# A release gate: the run fails if the candidate is worse. The report is written either way.
+resources:
+  jobs:
+    evaluate:
+      name: benchbuilder evaluate
+      description: Score a candidate on a version, and decide whether it may replace another model.
+      max_concurrent_runs: 1
+      queue: {enabled: true}
+      timeout_seconds: 54000
+      parameters:
+        - {name: version, default: ""}  # required
+        - {name: candidate, default: ""}  # required: an alias under `models` in the config
+        - {name: against, default: baseline}  # the alias of the model that it would replace
+        - {name: report_folder, default: ""}  # in a volume; MLflow gets the report in any case
+        - {name: budget, default: ""}  # dollars, for each attempt
+        - {name: set, default: ""}  # one more setting, as key=value
+      job_clusters:
+        - {job_cluster_key: main, new_cluster: "${var.cluster}"}
+      tasks:
+        - &task
+          task_key: evaluate
+          job_cluster_key: main
+          libraries: [{whl: ../dist/*.whl}]
+          timeout_seconds: 21600
+          max_retries: 1
+          min_retry_interval_millis: 300000
+          retry_on_timeout: true
+          python_wheel_task:
+            package_name: benchbuilder
+            entry_point: benchbuilder
+            parameters:
+              - evaluate
+              - &candidate "{{job.parameters.candidate}}"
+              - &against "{{job.parameters.against}}"
+              - --budget={{job.parameters.budget}}
+              - &version --version={{job.parameters.version}}
+              - &workspace --workspace=${var.catalog}.${var.schema}
+              - &config --config=${workspace.file_path}/conf/${var.config}
+              - &judge --set=models.judge.model=${var.judge_endpoint}
+              - &baseline --set=models.baseline.model=${var.baseline_endpoint}
+              - &experiment --set=experiment=${resources.experiments.versions.name}
+              - &set --set={{job.parameters.set}}
+
+        - <<: *task
+          task_key: report
+          depends_on: [{task_key: evaluate}]
+          timeout_seconds: 3600
+          python_wheel_task:
+            package_name: benchbuilder
+            entry_point: benchbuilder
+            parameters: [report, "--out={{job.parameters.report_folder}}",
+                         *version, *workspace, *config, *judge, *baseline, *experiment, *set]
+
+        - <<: *task
+          task_key: gate
+          depends_on: [{task_key: evaluate}]
+          timeout_seconds: 3600
+          # "Worse" fails the task, and a second try would say the same.
+          max_retries: 0
+          retry_on_timeout: false
+          python_wheel_task:
+            package_name: benchbuilder
+            entry_point: benchbuilder
+            parameters: [gate, *candidate, *against, --fail-if-worse,
+                         *version, *workspace, *config, *judge, *baseline, *experiment, *set]
