@@ -94,6 +94,12 @@ def test_a_judge_that_always_picks_the_first_answer_is_flagged_at_the_top():
     assert "umpire gives 100% of the points to the first answer" in text
 
 
+def test_models_with_different_judges_are_called_incomparable_before_any_chart():
+    answers, verdicts = judged({"big": 0.9, "small": 0.2})
+    text = prose(imported(answers, [replace(v, judge=f"friend of {v.model}") for v in verdicts]))
+    assert text.index("not comparable") < text.index("Leaderboard")
+
+
 def test_each_game_is_told_from_the_models_side():
     answers, verdicts = judged({"big": 1.0})
     verdicts[3] = replace(verdicts[3], verdict=None, status="cut_off")

@@ -79,7 +79,9 @@ def _notes(data: ReportData) -> list[str]:
     summary = data.results.version.summary
     # A curation warning may go on with a table that is laid out for a terminal.
     warnings = [warning.partition("\n")[0] for warning in summary.get("warnings", ())]
-    return [*summary.get("notes", ()), *warnings, *data.warnings]
+    # These qualify the headline, as when the models had different judges.
+    caveats = data.standings.contest.warnings if data.standings else []
+    return [*caveats, *summary.get("notes", ()), *warnings, *data.warnings]
 
 
 def _masked(value: Any) -> Any:

@@ -114,7 +114,10 @@ async function openQuestion(question) {
   const id = make("p.small", `${question.messages.length ? "Id" : "Imported without its text. Id"} ${question.id}`);
   byId("conversation").replaceChildren(facts(question, question.qualities), ...question.messages.map(turn), id);
   byId("evidence").replaceChildren();
-  if (!byId("reader").open) byId("reader").showModal();
+  if (!byId("reader").open) {
+    byId("reader").showModal();
+    byId("close").focus();
+  }
   byId("reader-body").scrollTop = 0;
   const file = await unpack(question.position);
   if (file && view.open === question) showEvidence(file);
