@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -21,7 +22,9 @@ ModelSource = File | Sequence[str] | None
 
 def model_name(cell: Any) -> str:
     """Less the apostrophe that keeps a spreadsheet from running a name as a formula."""
-    return re.sub(r"^'(?=[=+\-@])", "", "" if cell is None else str(cell).strip())
+    return re.sub(
+        r"^'(?=[=+\-@])", "", "" if cell is None else unicodedata.normalize("NFC", str(cell).strip())
+    )
 
 
 def fold(name: str) -> str:

@@ -112,7 +112,7 @@ class Yardstick:
     def _warnings(self, found: metrics.Quality) -> list[str]:
         warnings = list(self.reference.warnings) if self.reference else []
         if len(found.models) < FEWEST_UNITS:
-            warnings.append(f"With {len(found.models)} models, no metric has an interval short of its range.")
+            warnings.append(f"Under {FEWEST_UNITS} models, a metric's interval is its whole range.")
         if self.reference and found.agreement is None:
             warnings.append("The reference separates no pair of these models, so agreement is undefined.")
         return warnings

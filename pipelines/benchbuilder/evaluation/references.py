@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,6 +40,7 @@ _TIES = ("tie", "draw", "tiebothbad", "bothbad")
 _WANTED = "model, score and an interval (lower and upper, or ci), or else model_a, model_b and winner"
 
 _BLANK = ("", "-", "–", "—", "n/a", "#n/a", "na", "nan", "null", "none")
+_SUMMARY_ROWS = ("total", "totals", "grand-total", "subtotal", "sum", "average", "mean", "median")
 _NUMBER = r"\d+(?:[.,]\d+)*"
 _OFFSETS = re.compile(rf"[(\[]?([+-])({_NUMBER})[,;/]?([+-])({_NUMBER})[)\]]?")
 _MARGIN = re.compile(rf"\(?(?:±|\+/?-)({_NUMBER})\)?")
@@ -86,7 +88,7 @@ def _board(path: Path, sheet: Sheet) -> Ranking:
     rows, unscored = [], []
     for place, row in sheet.rows:
         name, cells = model_name(row.get(name_column)), [_plain(row.get(column)) for column in columns]
-        if all(cell is None for cell in cells):
+        if all(cell is None for cell in cells) or fold(name.rstrip(":")) in _SUMMARY_ROWS:
             unscored += [name] if name else []
         elif lacking := [c for c, cell in zip(layout, (name or None, *cells), strict=True) if cell is None]:
             raise InputError(f"{place} has no {lacking[0]}; fill it in, or remove the row.")
@@ -108,7 +110,9 @@ def _board(path: Path, sheet: Sheet) -> Ranking:
             )
         if rated.setdefault(name, Rated(name, *found)) != Rated(name, *found):
             raise InputError(f"{place} gives {name} a second score; keep one of its rows.")
-    warnings = [f"Left out of {path.name} for lack of a score: {', '.join(unscored)}."] if unscored else []
+    warnings = (
+        [f"Left out of {path.name}, as not a model with a score: {', '.join(unscored)}."] if unscored else []
+    )
     return Ranking(path, list(rated.values()), "published", warnings)
 
 
@@ -116,7 +120,9 @@ def _plain(cell: Any) -> Any:
     """None for a blank. Text loses percent signs, typographic dashes and a spreadsheet's apostrophe."""
     if not isinstance(cell, str):
         return None if isinstance(cell, float) and math.isnan(cell) else cell
-    text = re.sub("[−–]", "-", " ".join(cell.replace("%", "").split())).lstrip("'")
+    text = re.sub("[−–]", "-", " ".join(unicodedata.normalize("NFKC", cell).replace("%", "").split())).lstrip(
+        "'"
+    )
     return None if text.lower() in _BLANK else re.sub(r"(?<=\d)[ '’](?=\d{3}\b)", "", text)
 
 
