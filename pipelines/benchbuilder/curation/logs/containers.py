@@ -5,6 +5,7 @@ import io
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, cast
@@ -26,6 +27,7 @@ PIECE_ROWS = 25_000
 DAMAGE = (OSError, EOFError, zlib.error, pa.ArrowException)
 
 _HEAD_BYTES = 1 << 20
+_NO_ROW = re.compile(rb"(\xef\xbb\xbf)?[\s\x1a]*(\Z|#|//|```)")
 _FOREIGN = {
     b"PK\x03\x04": "is a workbook or a zip archive; save it as CSV UTF-8, or unpack it",
     b"\xd0\xcf\x11\xe0": "is a workbook; save it as CSV UTF-8",
@@ -49,7 +51,10 @@ class Piece:
 def container_of(path: Path) -> str:
     """Told by content: `.json` files often hold lines, and `.jsonl` files an array."""
     with _open(path) as file:
-        head = file.read1(_HEAD_BYTES) if _is_gzip(path) else file.read(_HEAD_BYTES)
+        head = b""
+        with suppress(EOFError):  # a gzip file that is cut short is still read, as far as it goes
+            while len(head) < _HEAD_BYTES and (block := file.read1(_HEAD_BYTES)):
+                head += block
     if head.startswith(b"PAR1"):
         return "Parquet"
     for magic, advice in _FOREIGN.items():
@@ -130,12 +135,11 @@ def _lines(file: IO[bytes], piece: Piece) -> Records:
         if len(line) > MAX_ROW_BYTES and not line.endswith(b"\n"):
             offset += _skip_line(file)
             yield number, too_large()
-        elif len(line) > 8 or line.strip(b"\xef\xbb\xbf\x1a \t\r\n"):
+        elif not _NO_ROW.match(line):
             try:
                 yield number, parse_json(line)
             except Problem as problem:
-                if not line.isspace():
-                    yield number, problem
+                yield number, problem
         number += 1
 
 

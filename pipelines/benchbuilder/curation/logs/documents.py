@@ -18,7 +18,7 @@ from benchbuilder.curation.logs.values import SURROGATE
 from benchbuilder.errors import InputError
 
 _BLOCK = 1 << 20
-_GAP = re.compile(r"[\s,\ufeff\x1a]*")
+_GAP = re.compile(r"(?:[\s,\ufeff\x1a]+|(?:#|//|```).*\n|```\w*\Z)*")
 _DECODER = json.JSONDecoder(strict=False)
 # An API's page of results: an object with the records under one of these keys, after any plain values.
 _WRAPPER = re.compile(
@@ -29,6 +29,7 @@ _WRAPPER = re.compile(
 
 def is_document(head: str) -> bool:
     """Whether JSON text that starts with `head` needs this reader, and not the one for lines."""
+    head = head[_after_gap(head, 0) :]
     lines = [line.strip() for line in re.split("[\r\n]+", head.strip(), maxsplit=2)]
     if len(lines) == 1:
         return head.startswith("[") or bool(_WRAPPER.match(head)) or _holds_several(head)
@@ -44,6 +45,12 @@ def is_document(head: str) -> bool:
         return head.startswith("[") or (
             head.startswith("{") and not re.search(r'\n\{.*".*\}\s*\n', head + "\n")
         )
+
+
+def _after_gap(text: str, at: int) -> int:
+    """Skips what may lie between records: spaces, commas, comment lines and code fences."""
+    gap = _GAP.match(text, at)
+    return gap.end() if gap else at
 
 
 def _holds_several(line: str) -> bool:
@@ -72,7 +79,7 @@ def records(file: IO[str], path: Path) -> Iterator[tuple[int, Any]]:
     if path.stat().st_size > MAX_DOCUMENT_BYTES:
         raise refuse(_TOO_BIG)
     while True:
-        at = _GAP.match(text, at).end()  # type: ignore[union-attr]
+        at = _after_gap(text, at)
         if at == len(text):
             if at_end:
                 return

@@ -1,5 +1,6 @@
 """Message lists in their many dialects, as one: system, user and assistant turns of plain text."""
 
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -68,7 +69,8 @@ def speaker_and_content(item: Any) -> tuple[str, Any]:
     item = with_plain_names(item)
     field = next((name for name in _ROLE_FIELDS if item.get(name)), None)
     speaker = item[field] if field else None
-    role = ROLES.get(str(speaker.get("role") if isinstance(speaker, dict) else speaker).strip().lower())
+    speaker = speaker.get("role") if isinstance(speaker, dict) else speaker
+    role = ROLES.get(unicodedata.normalize("NFKC", str(speaker)).strip(" .:\t\n").lower())
     if role is None and field == "type":
         return "tool", None  # the Responses API's calls, results and reasoning
     if role is None:

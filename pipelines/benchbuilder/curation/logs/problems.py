@@ -6,22 +6,23 @@ MAX_ROW_BYTES = 32 << 20
 MAX_DEPTH = 1000
 MAX_DOCUMENT_BYTES = 4 << 30
 
-PROBLEMS = {
-    "unreadable": "The row is not valid JSON, CSV or UTF-8, or its messages are malformed.",
-    "too_large": "The row passes the size limit.",
-    "too_deep": "The row passes the nesting limit.",
-    "no_prompt": "No field of the row holds a prompt.",
-    "no_user_turn": "The user says nothing.",
-    "opens_with_assistant": "The assistant speaks first.",
-    "has_image": "The user sent an image.",
-    "has_attachment": "The user sent audio, video or a file.",
-    "missing_history": "The row continues a conversation whose start is not in the log.",
-    "deleted": "The log marks the message as deleted.",
-    "failed_call": "The logged call failed.",
-    "not_chat": "The logged call is not a chat: embeddings, for example.",
-    "own_call": "The call came from benchbuilder's own annotator or judge.",
-    "folded": "The row is part of a conversation that another row carries.",
-}
+PROBLEMS = (
+    "unreadable",
+    "too_large",
+    "too_deep",
+    "no_prompt",
+    "no_user_turn",
+    "opens_with_assistant",
+    "has_image",
+    "has_attachment",
+    "missing_history",
+    "deleted",
+    "failed_call",
+    "not_chat",
+    "own_call",
+    "folded",
+)
+"""Every reason that the reader gives. docs/logs.md says what each means."""
 
 
 class Problem(Exception):

@@ -1,5 +1,6 @@
 """Records' shapes. To add one, write a function from a record to a `Chat`, and list it in SHAPES."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -36,6 +37,7 @@ class Shape:
 _SYSTEM = ("system", "system_prompt", "system_message", "instructions")
 _STATUS = ("status_code", "status", "error")
 _REQUEST = (*_SYSTEM, *_STATUS, "model", "previous_response_id", "response")
+_JSON_REQUEST = re.compile(r"""\s*\{.*["'](messages|model|input|prompt|contents)["']\s*:""", re.DOTALL)
 
 
 def _system(record: Record) -> Any:
@@ -65,6 +67,16 @@ def _user_turns(field: str, record: Record) -> Chat | None:
         return None
     turns = [with_plain_names(turn) if isinstance(turn, dict) else {"content": turn} for turn in turns]
     return Chat(conversation(turn if len(turn) > 1 else {"role": "user", **turn} for turn in turns))
+
+
+def _arena_session(record: Record) -> Chat | None:
+    """From a session's second vote on, `conversation_a` starts in the middle of the conversation."""
+    rounds = nested(record["full_conversation"])
+    if label(record["evaluation_order"]) == "1" or not isinstance(rounds, list):
+        return message_list("conversation_a", record)
+    return Chat(
+        conversation(filter(None, (r.get(side) for r in rounds for side in ("user", "model_side_a"))))
+    )
 
 
 def _instruction(record: Record) -> Chat | None:
@@ -98,27 +110,27 @@ def _bare_request(record: Record) -> Chat | None:
 
 
 def _logged_request(field: str, record: Record) -> Chat | None:
+    """These fields' names are common ones, so they may hold a plain prompt or something unrelated."""
     value = record[field]
-    is_text = isinstance(value, str) and field == "input" and '"messages"' not in value[:200]
-    body = None if is_text else nested(value)
-    if isinstance(body, list) and field == "input":
-        body = record
+    if isinstance(value, str) and not _JSON_REQUEST.match(value):
+        return None
+    body = record if isinstance(value, list) and field == "input" else nested(value)
     if not isinstance(body, dict):
         return None
     _check_call(record)
     body = with_plain_names(body)
-    if isinstance(body.get("body"), dict):
-        body = body["body"]
-    if chat := request_body(body):
-        return chat
-    raise Problem("not_chat", f"the request's fields: {listed(body)}")
+    return request_body(body["body"] if isinstance(body.get("body"), dict) else body)
 
 
 def _inference_row(record: Record) -> Chat | None:
     _check_call(record)
     if not record["request"]:
         raise Problem("no_prompt", "the request was not logged, as happens when it is too large")
-    return _logged_request("request", record)
+    if not isinstance(body := nested(record["request"]), dict):
+        return None
+    if chat := request_body(with_plain_names(body)):
+        return chat
+    raise Problem("not_chat", f"the request's fields: {listed(body)}")
 
 
 def _check_call(record: Record) -> None:
@@ -127,7 +139,8 @@ def _check_call(record: Record) -> None:
         status = (label(outcome.get("status_code") or outcome.get("status")) or "").lower()
         if (status[:3].isdecimal() and status[0] != "2") or status in ("error", "failed", "failure"):
             raise Problem("failed_call", f"status {status[:7]}")
-        if outcome.get("error") and truth(outcome["error"]) is not False:
+        error = outcome.get("error")
+        if any(error.values()) if isinstance(error, dict) else error and truth(error) is not False:
             raise Problem("failed_call", "the row has an error")
     if isinstance(response, dict):
         response = response.get("data")
@@ -219,6 +232,7 @@ SHAPES = (
     Shape("request log", ("messages", "model"), _bare_request, _REQUEST),
     Shape("request log", ("messages", "response"), _bare_request, _REQUEST),
     _listing("OpenAI messages", "messages"),
+    Shape("Arena battles", ("conversation_a", "full_conversation", "evaluation_order"), _arena_session),
     _listing("Arena battles", "conversation_a"),
     _listing("WildChat or LMSYS-Chat", "conversation"),
     _listing("ShareGPT", "conversations"),

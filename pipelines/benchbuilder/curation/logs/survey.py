@@ -104,6 +104,9 @@ def _no_prompt(origin: str, source: SourceConfig, found: Layout, first: Row | No
     if found.rivals:
         rivals = " or ".join(f"`{name}`" for name in found.rivals)
         return InputError(f"In {origin} the prompt could be {rivals} ({fields}); {mend}.")
+    if found.shapes and not source.prompt_field:
+        field = found.shapes[0].needs[0]
+        return InputError(f"In {origin} no row has a prompt under `{field}` ({fields}); {mend}.")
     where = f" in `{source.prompt_field}`" if source.prompt_field else ""
     return InputError(f"The log {origin} has no prompt or message list{where} ({fields}); {mend}.")
 
@@ -126,8 +129,8 @@ def _settle_dates(parser: Parser, first: list[Record], records: Callable[[], Rec
         parser.day_first = orders.pop()
     elif doubtful:
         raise InputError(
-            f"In {parser.origin} the date {doubtful.strip()[:30]} could have its day or its month first; write "
-            f"dates as 2026-01-31, or set source.time_field to another field or to {NO_FIELD}."
+            f"In {parser.origin} the date {doubtful.strip()[:30]} could have its day or its month first; "
+            f"write dates as 2026-01-31, or set source.time_field to another field or to {NO_FIELD}."
         )
 
 
@@ -146,5 +149,5 @@ def _check_named_fields(parser: Parser, found: Layout, first: list[Record]) -> N
     if times and not any(parse_time(value, parser.day_first) for value in times):
         fault = f"`{found.paths['time'][0]}` in {parser.origin} holds no time that can be read"
         if parser.source.time_field:
-            raise InputError(f"The field {fault}; write times as 2026-01-31 09:00, or name another field.")
+            raise InputError(f"The field {fault}; write times as 2026-01-31 09:00, or name another.")
         log.warning("%s, so its rows have none; source.time_field names another field", fault)

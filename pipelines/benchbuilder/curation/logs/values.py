@@ -97,7 +97,7 @@ def clean(text: str) -> str:
 
 
 def label(value: Any) -> str | None:
-    """An id as text. 7, 7.0 and " 7" are one id."""
+    """An id as text. 7, 7.0, "7.0" and " 7" are one id."""
     if isinstance(value, dict):
         value = value.get("id")
     if isinstance(value, bytes):
@@ -106,7 +106,8 @@ def label(value: Any) -> str | None:
         value = None if value != value else int(value) if value.is_integer() else value
     if value is None or isinstance(value, list | dict):
         return None
-    return clean(str(value)).strip() or None
+    text = clean(str(value)).strip()
+    return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text or None
 
 
 def truth(value: Any) -> bool | None:

@@ -1,0 +1,35 @@
+"""The reader's plain-Python layer, end to end, for tests that need no Spark."""
+
+import json
+
+from benchbuilder.config import SourceConfig
+from benchbuilder.curation.logs import containers
+from benchbuilder.curation.logs.rows import Parser
+from benchbuilder.curation.logs.survey import fold_in_memory, survey_file
+
+
+def read_file(path, content=None, **settings):
+    if content is not None:
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    source = SourceConfig(**settings)
+    found = survey_file(path, source)
+    pieces = containers.split(containers.Piece(path, found.container))
+    return fold_in_memory(found.parser.row(*pair) for p in pieces for pair in containers.records(p, source))
+
+
+def read_records(*records):
+    parser = Parser("log", SourceConfig())
+    return fold_in_memory(parser.row(*pair) for pair in enumerate(records, 1))
+
+
+def outcomes(rows):
+    """For each row its problem, or its messages' texts joined by bars."""
+    return [row.problem or "|".join(message["content"] for message in row.messages) for row in rows]
+
+
+def lines(*records):
+    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+
+
+def chat(*texts):
+    return [{"role": ("user", "assistant")[turn % 2], "content": text} for turn, text in enumerate(texts)]
