@@ -100,8 +100,8 @@ def _board(path: Path, sheet: Sheet) -> Ranking:
 
     mark = _decimal_mark([(place, cell) for place, _, cells, _ in rows for cell in cells], sheet.separator)
     rated: dict[str, Rated] = {}
-    for place, name, cells, relative in rows:
-        score, lower, upper = (_number(place, cell, mark) for cell in cells)
+    for place, name, figures, relative in rows:
+        score, lower, upper = (_number(place, cell, mark) for cell in figures)
         found = (score, score - lower, score + upper) if relative else (score, lower, upper)
         if not found[1] <= score <= found[2]:
             raise InputError(

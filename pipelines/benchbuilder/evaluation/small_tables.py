@@ -53,7 +53,7 @@ def read_sheet(
 def _delimited(
     path: Path, is_header: Callable[[Collection[str]], bool], wanted: str, headless: Sequence[str]
 ) -> Sheet:
-    text, tops = _text(path), {}
+    text, tops = _text(path), dict[str, list[list[str]]]()
     for separator in _SEPARATORS:
         lines = _lines(path, text, separator)
         tops[separator] = top = []

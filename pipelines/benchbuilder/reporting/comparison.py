@@ -101,9 +101,8 @@ def _controls(result: Result, console: Console) -> None:
         _print(console, ["Score"], figures, rows)
     if length := result["length_correlation"]:
         _heading(console, "Score against answer length")
-        rows = [("Plain", _estimate(length["before"]))]
-        rows.append((f"Controlled for {' and '.join(length['features'])}", _estimate(length["after"])))
-        _print(console, ["Scores"], ["Spearman, %"], rows)
+        boards = {"before": "Plain", "after": f"Controlled for {' and '.join(length['features'])}"}
+        _print(console, ["Scores"], ["Spearman, %"], [(v, _estimate(length[k])) for k, v in boards.items()])
 
 
 def _cards(cards: Sequence[Result], console: Console) -> None:
