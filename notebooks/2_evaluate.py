@@ -32,7 +32,7 @@ common = {
 # COMMAND ----------
 
 forecast = benchbuilder.evaluate(models, dry_run=True, **common)
-show([{"step": step, **estimate} for step, estimate in forecast["estimates"].items()])
+show(forecast["plan"])
 
 # COMMAND ----------
 
