@@ -19,7 +19,6 @@ _FONT = "Inter, system-ui, -apple-system, 'Segoe UI', Roboto, sans-serif"
 # Lightness falls all along this scale, so it reads in grey and to colour-blind eyes.
 _HARDNESS = ["#cfe0ec", "#c9cfc4", "#e8b566", "#d9702f", "#a82f2a", "#5c1330"]
 _BEHIND_AHEAD = ["#e39468", "#f1c8aa", "#f7f5f0", "#b1cbe5", "#6c9bcf"]
-_MAP_LABELS = 9
 
 
 def label(text: str, width: int = 48, lines: int = 1) -> str:
@@ -71,12 +70,13 @@ def topic_map(topics: Sequence[MapTopic], top_score: int) -> go.Figure:
         "Topic": [t for t in scored if not t.questions],
         "In the benchmark": [t for t in topics if t.questions],
     }
-    largest, widest = max(t.size for t in topics), min(44, max(26, 900 / math.sqrt(len(topics))))
+    largest = max(t.size for t in topics)
+    diameter = {t.topic_id: round(3.5 + 24 * math.sqrt(t.size / largest), 1) for t in topics}
     for name, layer in layers.items():
         if not layer:
             continue
         marker: dict[str, Any] = {
-            "size": [round(3.5 + widest * math.sqrt(t.size / largest), 1) for t in layer],
+            "size": [diameter[t.topic_id] for t in layer],
             "opacity": 0.92,
             "line": {"color": _INK, "width": 1.3} if layer[0].questions else {"color": "white", "width": 0.5},
         }
@@ -95,15 +95,13 @@ def topic_map(topics: Sequence[MapTopic], top_score: int) -> go.Figure:
             hoverinfo="text",
         )
     for topic in _landmarks(topics):
-        text, backing = label(topic.name, 30), "rgba(255,255,255,0.85)"
-        figure.add_annotation(
-            x=topic.x, y=topic.y, text=text, ax=0, ay=-26, arrowwidth=0.7, bgcolor=backing, font_size=11
-        )
+        above = {"x": topic.x, "y": topic.y, "yanchor": "bottom", "yshift": diameter[topic.topic_id] / 2}
+        figure.add_annotation(text=label(topic.name, 32), showarrow=False, borderpad=0, **above)
     bar = {"orientation": "h", "x": 0, "xanchor": "left", "y": 0, "yanchor": "top", "thickness": 8}
     bar |= {"len": 260, "lenmode": "pixels", "outlinewidth": 0, "dtick": math.ceil(top_score / 10)}
     bar |= {"title": {"text": "Mean hardness", "side": "top", "font": {"size": 12}}}
     figure.update_layout(coloraxis={"colorscale": _HARDNESS, "cmin": 0, "cmax": top_score, "colorbar": bar})
-    figure.update_annotations(font_color=_INK, arrowcolor=_MUTED)
+    figure.update_annotations(font_color=_INK, font_size=11, bgcolor="rgba(255,255,255,0.85)")
     return figure.update_xaxes(visible=False, fixedrange=False).update_yaxes(visible=False, fixedrange=False)
 
 
@@ -241,8 +239,9 @@ def _landmarks(topics: Sequence[MapTopic]) -> list[MapTopic]:
     """The largest topics whose labels will not collide, to find one's way by."""
     across, down = (max(values) - min(values) for values in ([t.x for t in topics], [t.y for t in topics]))
     chosen: list[MapTopic] = []
+    room = 24 if len(topics) < 100 else 10  # on a crowded map, each label hides topics
     for topic in sorted(topics, key=lambda topic: -topic.size):
-        clear = all(abs(topic.x - t.x) > across / 4 or abs(topic.y - t.y) > down / 7 for t in chosen)
-        if clear and len(chosen) < _MAP_LABELS:
+        clear = all(abs(topic.x - t.x) > across / 5 or abs(topic.y - t.y) > down / 10 for t in chosen)
+        if clear and len(chosen) < room:
             chosen.append(topic)
     return chosen
