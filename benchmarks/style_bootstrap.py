@@ -22,6 +22,9 @@ from benchbuilder.stats.style import StyleControl
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "stats"))
 from published_verdicts import korean_games
 
+TIMED = 10
+CONVERGED = {"solver": "newton-cholesky", "tol": 1e-7}
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -52,10 +55,12 @@ def main() -> None:
         return 100 * expit(np.log(10) * fit.coef_[0, : len(models)])
 
     counts = resampling.counts(resampling_units(table.prompts, table.topics)[0]).T[: args.refits]
+    # scikit-learn's defaults stop short of the optimum. They set the time, and converged fits the values.
     started = time.perf_counter()
-    refits = np.array([refit(times) for times in counts]).T  # the default tolerance, which favours its time
-    their_seconds = (time.perf_counter() - started) / len(counts)
-    exact = refit(np.ones(len(table.prompts)), tol=1e-8, solver="newton-cholesky")
+    hasty = np.array([refit(times) for times in counts[:TIMED]]).T
+    their_seconds = (time.perf_counter() - started) / hasty.shape[1]
+    exact, *rest = (refit(times, **CONVERGED) for times in (np.ones(len(table.prompts)), *counts))
+    refits = np.array(rest).T
 
     mine = [scores.models.index(model) for model in models]
     ends = [bounds(d, len(table.prompts), (0, 100)) for d in (scores.draws[mine, : len(counts)], refits)]
@@ -63,7 +68,10 @@ def main() -> None:
     print(f"a round: {1000 * our_seconds:.1f} ms against {1000 * their_seconds:.0f} ms")
     print(f"ratio: {their_seconds / our_seconds:.0f}x")
     print(f"largest difference in a score: {np.abs(scores.values[mine] - exact).max():.6f}")
-    print(f"largest difference in an interval end: {np.abs(ends[0] - ends[1]).max():.3f}")
+    print(f"largest difference in an interval end: {np.abs(ends[0] - ends[1]).max():.6f}")
+    print(
+        f"scikit-learn's defaults against its converged fits: {np.abs(hasty - refits[:, :TIMED]).max():.3f}"
+    )
 
 
 if __name__ == "__main__":
