@@ -47,6 +47,7 @@ setup(
             "databricks-bundles",
             "mypy",
             "playwright",
+            "psutil",
             "pyspark[connect]",
             "pytest",
             "ruff",
