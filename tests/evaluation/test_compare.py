@@ -132,7 +132,6 @@ def test_stored_versions_are_compared_with_what_their_evaluations_cost(workspace
     spend = {"calls": 3, "input_tokens": 300, "output_tokens": 30, "dollars": 0.75, "unpriced_calls": 1}
     assert (result["first"]["evaluation_spend"], result["second"]["evaluation_spend"]) == (spend, None)
     text = shown(show_comparison, result)
-    print(text)
     for words in (
         "20 shared, 10 added, 10 dropped",
         "Dropped: [red]sql",

@@ -65,7 +65,6 @@ def test_biases_planted_in_a_judge_appear_on_its_card_and_a_fair_judges_is_clean
     assert {judge: set(card["flags"]) for judge, card in cards.items()} == PLANTED
     assert None not in cards["fair"].values()
     text = shown(show_quality, result)
-    print(text)
     assert "likes-length prefers longer answers" in text and "Nothing is flagged." in text
 
 
