@@ -43,7 +43,7 @@ class Server:
 
 def count_tokens(request: dict) -> int:
     texts = request.get("input") or [message["content"] for message in request["messages"]]
-    return sum(len(text) // 4 + 1 for text in texts)
+    return sum(len(text.encode()) // 4 + 1 for text in texts)
 
 
 def last_user_text(request: dict) -> str:

@@ -58,14 +58,14 @@ class Rubric:
         return _request(self._instructions, _conversation(prompt_messages))
 
     def parse(self, reply: str) -> list[str] | None:
-        """The qualities that the reply lists, in the rubric's order. None, never [], if it has no such list."""
+        """The qualities that the reply lists, in the rubric's order. None, never [], if it has no list."""
         lists = list(_LIST.finditer(reply))
         labelled = [
             found
             for found in lists
             if _ANSWER_LABEL.search(reply[max(0, found.start() - 40) : found.start()])
         ]
-        # Without our label, a list counts only where it ends its line: `dp[1]` and `[] is empty` are prose.
+        # A model may answer the prompt instead, and its `dp[1]` or `seen = []` must not become a score.
         candidates = labelled or [found for found in lists if _stands_alone(found)]
         return self._read_list(candidates[-1][1]) if candidates else None
 
@@ -74,6 +74,8 @@ class Rubric:
             str(n): name for n, name in enumerate(self.names, 1)
         }
         items = [item for item in map(_plain, re.split(r"[,;，、]|(?<=\d)\s+(?=\d)", inside)) if item]
+        if not items and inside.strip():
+            return None
         if items == ["none"] and "none" not in known:
             return []
         if not all(item in known for item in items):
@@ -128,9 +130,10 @@ def _request(instructions: str, material: Any) -> Messages:
 
 
 def _stands_alone(found: re.Match[str]) -> bool:
-    before = found.string[max(0, found.start() - 1) : found.start()]
+    before = found.string[max(0, found.start() - 80) : found.start()]
     after = found.string[found.end() : found.end() + 80].partition("\n")[0]
-    return not re.match(r"[\w\])]", before) and not re.search(r"\w", after)
+    is_code = re.search(r"([\w\])]|[=(,] *|return )\Z", before)
+    return not is_code and not re.search(r"\w", after)
 
 
 def _plain(text: str) -> str:

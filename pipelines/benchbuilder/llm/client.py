@@ -70,7 +70,7 @@ def _retry_after(headers: Mapping[str, str]) -> float:
 
 @cache
 def _certificates() -> ssl.SSLContext:
-    """Loaded once, as it takes longer than all the rest of a client. The system's, and those that pip ships."""
+    """The system's and certifi's. Loaded once, as that takes longer than all the rest of a client."""
     import certifi
 
     context = ssl.create_default_context()

@@ -56,7 +56,7 @@ class Dispatcher:
         lost_before: int,
         timed: bool = True,
     ) -> DataFrame:
-        """Rows for `llm_calls`, which are sent as they are written. If `timed`, for what fits in a chunk's time."""
+        """Rows for `llm_calls`, sent as they are written. If `timed`, only what fits in a chunk's time."""
         seconds = self._config.chunk_seconds if timed else math.inf
         plan = self._begin(endpoint, size, endpoint.output_limit, seconds, lost_before)
         return self._stamped(fan_out(requests, plan, "chat_calls", readable), purpose)

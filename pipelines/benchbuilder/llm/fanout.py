@@ -39,4 +39,4 @@ def fan_out(
         yield from pa.Table.from_pylist(made, schema).to_batches()
 
     # Adaptive execution leaves a numbered repartition alone, so the limits are divided as planned.
-    return rows.repartition(plan.tasks).mapInArrow(send, struct)  # type: ignore[arg-type]
+    return rows.repartition(plan.tasks).mapInArrow(send, struct)

@@ -29,13 +29,14 @@ def share(total: int, tasks: int, task: int) -> int:
 class Pacer:
     """Spaces requests so that no minute holds more than `per_minute`.
 
-    Each request waits for its own amount before it leaves, and idle time earns nothing. So a new task, which knows
-    nothing of the last one, starts with no burst.
+    Each request waits for its own amount before it leaves, and idle time earns nothing. So a new task, which
+    knows nothing of the last one, starts with no burst.
     """
 
     def __init__(
         self, per_minute: float, largest: float, clock: Callable[[], float] = time.monotonic
     ) -> None:
+        self.per_minute = per_minute
         # A minute's first request did its waiting in the minute before, so leave room for it.
         self._per_second = (per_minute - min(largest, per_minute / 2)) / _WINDOW_SECONDS
         self._clock = clock

@@ -1,4 +1,4 @@
-"""Tokens and dollars, before and after they are spent. Sizes are bytes of UTF-8, as no tokenizer is at hand."""
+"""Tokens and dollars, before and after they are spent. Sizes are UTF-8 bytes: no tokenizer is at hand."""
 
 from dataclasses import asdict, astuple, dataclass
 from typing import Any

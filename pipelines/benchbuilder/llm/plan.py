@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from benchbuilder.config import ModelConfig
 from benchbuilder.llm.endpoint import Server
 
-# Embeddings. OpenAI takes 8,192 tokens an input, and no byte makes more than one; Databricks takes 150 inputs.
+# OpenAI embeds up to 8,192 tokens an input, and no byte makes more than one.
 INPUT_BYTES = 8000
 BATCH_INPUTS = 128
 BATCH_TOKENS = 30_000
@@ -26,4 +26,4 @@ class Plan:
     patience: int = 20
     """A task gives up on the endpoint after losing this many calls in a row."""
     reached: bool = False
-    """Whether the server has answered in this command: if so, silence is an outage and not a wrong address."""
+    """Whether the server has answered in this command: if so, silence is an outage, not a wrong address."""

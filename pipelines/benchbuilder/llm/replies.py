@@ -143,6 +143,6 @@ def _was_cut(tokens_read: int, messages: list[dict[str, str]]) -> bool:
     """Whether the server counted fewer tokens than any tokenizer could make of `messages`."""
     text = " ".join(message["content"] for message in messages)
     unspaced = 0 if text.isascii() else len(_UNSPACED_SCRIPT.findall(text))
-    fewest = 0.9 * max(min(len(text.split()), len(text) / 4), min(unspaced / 3, len(text) / 4))
+    fewest = 0.9 * max(min(len(text.split()), len(text) / 4), unspaced / 3)
     # A count below any context window is a proxy's placeholder, unless the prompt is long enough to be cut.
     return tokens_read < fewest and (tokens_read >= _SMALLEST_WINDOW or fewest >= _LONG_PROMPT)

@@ -23,6 +23,7 @@ _FIRST_WAIT, _LONGEST_WAIT = 0.25, 15
 _UNREACHABLE_SECONDS = 3
 _TRIES_WHILE_OTHERS_PASS = 7
 _LEAST_CALLS_A_THREAD = 3  # threads idle while a chunk's last calls end, so slow calls get longer chunks
+_MINUTES_IN_HAND = 2
 _ERROR_CHARS = 500
 
 
@@ -56,8 +57,12 @@ class Sender:
         self._deadline = time.monotonic() + plan.seconds
         self._replies = self._losses_in_a_row = 0
         self._requests = self._pacer(plan.model.requests_per_minute, 1)
-        largest = max(map(self._tokens, self._queue), default=0)
-        self._token_pacer = self._pacer(plan.model.tokens_per_minute, largest)
+        amounts = [self._tokens(call) for call in self._queue]
+        self._token_pacer = self._pacer(plan.model.tokens_per_minute, max(amounts, default=0))
+        # A thread holds its call while it waits its turn, so more would only put off the chunk's end.
+        for pacer, amount in ((self._requests, 1), (self._token_pacer, min(amounts, default=1))):
+            if pacer:
+                self._threads = min(self._threads, math.ceil(_MINUTES_IN_HAND * pacer.per_minute / amount))
         # What a lost attempt of this task spent is unknown, so a budget leaves the next one nothing.
         self._lost_purse = repeated and plan.dollars is not None
         allowance = math.inf if plan.dollars is None else plan.dollars / plan.tasks

@@ -1,0 +1,108 @@
+from types import SimpleNamespace
+
+import pytest
+
+from benchbuilder.config import Config
+from benchbuilder.errors import ConfigError
+from benchbuilder.llm import endpoint
+from benchbuilder.llm.calls import prepare
+from benchbuilder.llm.endpoint import aliases, resolve
+
+LOCAL = "http://127.0.0.1:8000/v1"
+API_CONFIG = """
+llama:
+  model: meta/llama
+  endpoints:
+    - {api_base: "http://127.0.0.1:8000/v1", api_key: first-literal}
+    - {api_base: "http://127.0.0.1:8001/v1", api_key: 1234567}
+  api_type: openai
+  parallel: 16
+  max_tokens: 4096
+  temperature: 0.0
+  sys_prompt: Be brief.
+claude: {model: claude, endpoints: null, api_type: anthropic}
+broken: {endpoints: 3}
+"""
+
+
+@pytest.fixture(autouse=True)
+def no_ambient_settings(monkeypatch):
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+
+
+def endpoint_with(**settings):
+    return resolve(Config(models={"mini": {"model": "served", **settings}}), "mini")
+
+
+def test_only_what_changes_a_reply_changes_the_identity():
+    plain = endpoint_with().identity
+    for change in (
+        {"model": "other"},
+        {"base_url": LOCAL},
+        {"params": {"temperature": 1}},
+        {"revision": "2"},
+    ):
+        assert endpoint_with(**change).identity != plain
+    assert endpoint_with(concurrency=1, timeout=1, price={"input": 1}, api_key_env="KEY").identity == plain
+
+
+def test_a_request_is_hashed_as_it_is_sent_which_is_masked():
+    def prepared(text):
+        return prepare("identity", [{"role": "user", "content": text}])
+
+    assert prepared("to a@corp.io") == prepared("to <EMAIL>")
+    assert prepared("to a@corp.io")[0] != prepared("from a@corp.io")[0]
+
+
+def test_the_key_is_needed_only_to_send_and_goes_only_where_it_belongs(monkeypatch):
+    with pytest.raises(ConfigError, match="set the environment variable OPENAI_API_KEY"):
+        endpoint_with().sign_in()
+    monkeypatch.setenv("OPENAI_API_KEY", "meant-for-openai\n")
+    assert endpoint_with().sign_in()[0].key == "meant-for-openai"
+    assert endpoint_with(base_url=LOCAL).sign_in()[0].key is None
+    named = endpoint_with(base_url=LOCAL, api_key_env="OPENAI_API_KEY").sign_in()
+    assert named[0].key == "meant-for-openai"
+    assert "meant-for" not in repr(named)
+
+
+def test_databricks_is_asked_for_a_token_at_each_sign_in(monkeypatch):
+    tokens = iter(["first", "second"])
+    workspace = SimpleNamespace(
+        host="https://workspace", authenticate=lambda: {"Authorization": f"Bearer {next(tokens)}"}
+    )
+    monkeypatch.setattr(endpoint, "_databricks_config", lambda host: workspace)
+    served = endpoint_with(api="databricks")
+    signed = [(server.url, server.key) for server in served.sign_in() + served.sign_in()]
+    assert signed == [("https://workspace/serving-endpoints", key) for key in ("first", "second")]
+
+
+def test_an_upstream_api_config_is_read_and_a_bad_entry_fails_only_when_used(tmp_path):
+    (tmp_path / "api_config.yaml").write_text(API_CONFIG)
+    config = Config(api_config=str(tmp_path / "api_config.yaml"))
+    assert aliases(config) == {"llama", "claude", "broken"}
+    llama = resolve(config, "llama")
+    assert (llama.config.model, llama.config.concurrency, llama.output_limit) == ("meta/llama", 16, 4096)
+    assert (llama.config.params["temperature"], llama.config.system_prompt) == (0, "Be brief.")
+    assert [server.key for server in llama.sign_in()] == ["first-literal", "1234567"]
+    assert "first-literal" not in repr(llama)
+    for alias, words in {
+        "claude": "not OpenAI-compatible",
+        "broken": "malformed",
+        "lama": "known: broken",
+    }.items():
+        with pytest.raises(ConfigError, match=words):
+            resolve(config, alias)
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"base_url": "localhost:8000"}, "must look like"),
+        ({"api": "azure", "base_url": "https://resource"}, "api_version"),
+        ({"params": {"stream": True}}, "`stream` cannot"),
+    ],
+)
+def test_a_mistake_in_an_endpoint_is_named(settings, words):
+    with pytest.raises(ConfigError, match=words):
+        endpoint_with(**settings)
