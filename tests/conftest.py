@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -39,3 +40,23 @@ def workspace(spark, tmp_path):
     from benchbuilder.store.workspace import Workspace
 
     return Workspace(tmp_path / "workspace", spark)
+
+
+@pytest.fixture(scope="session")
+def example():
+    return Path(__file__).parents[1] / "examples" / "chats.jsonl"
+
+
+@pytest.fixture(scope="session")
+def curated(spark, example, tmp_path_factory):
+    """The result of curating the example log as v1. Tests that write take `warm` instead."""
+    import benchbuilder
+
+    return benchbuilder.curate(example, version="v1", workspace=tmp_path_factory.mktemp("curated"))
+
+
+@pytest.fixture
+def warm(curated, workspace):
+    """A workspace of the test's own that already holds v1's tables."""
+    shutil.copytree(Path(curated["workspace"], "tables"), workspace.folder / "tables")
+    return workspace

@@ -196,6 +196,8 @@ class StyleConfig(Section):
     """The Hugging Face tokenizer (name or folder) that counts every model's tokens."""
     formula: Literal["v0.1", "v2.0"] = "v2.0"
     """Which of Arena-Hard's published style-control formulas to use."""
+    centred: bool = True
+    """Score at the board's average style gap, as published; false scores at no gap from the baseline's style."""
 
 
 class Config(Section):

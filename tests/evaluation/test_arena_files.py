@@ -6,7 +6,6 @@ import pytest
 
 from arena_folders import answer_row, judgment_row, question_row, rows_of, write_folder, write_rows
 from benchbuilder.errors import BenchBuilderError, InputError
-from benchbuilder.evaluation import arena_rows
 from benchbuilder.evaluation.arena_reader import read_arena
 from benchbuilder.evaluation.arena_writer import file_name, write_arena
 from benchbuilder.evaluation.battles import battle_rows
@@ -187,7 +186,7 @@ def test_a_bad_file_is_refused_with_its_line_and_the_cause(tmp_path, rows, tail,
 
 
 def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(arena_rows, "MAX_FILE_CHARS", 50)
+    monkeypatch.setattr("benchbuilder.textfiles.MAX_FILE_CHARS", 50)
     with pytest.raises(InputError, match="more than 50 characters"):
         read_arena(write_rows(tmp_path / "question.jsonl.gz", [question_row("q1")]))
 

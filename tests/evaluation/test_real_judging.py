@@ -1,9 +1,8 @@
 from contextlib import suppress
 
 import pytest
-from arena_folders import word_tokenizer
-from real_server import real_server
 
+from arena_folders import word_tokenizer
 from benchbuilder.config import Config
 from benchbuilder.errors import InputError
 from benchbuilder.evaluation.recipe import evaluate
@@ -11,6 +10,7 @@ from benchbuilder.evaluation.results import load_results
 from benchbuilder.identity import prompt_id
 from benchbuilder.store.tables import LLM_CALLS
 from benchbuilder.store.versions import Question, Version, publish
+from real_server import real_server
 
 
 @pytest.mark.slow

@@ -16,9 +16,9 @@ from benchbuilder.curation.recipe import Recipe
 from benchbuilder.errors import ConfigError
 from benchbuilder.llm.ledger import Ledger
 from benchbuilder.progress import log
+from benchbuilder.store.question import Question
 from benchbuilder.store.tracking import Run, Tracker
 from benchbuilder.store.versions import (
-    Question,
     Version,
     check_name,
     find_version,

@@ -1,5 +1,8 @@
 """`curate --dry-run`: what the logs hold, and what a run would spend. Nothing is sent."""
 
+from collections.abc import Mapping
+from functools import reduce
+from operator import add
 from typing import Any
 
 from benchbuilder.config import Config
@@ -10,6 +13,7 @@ from benchbuilder.curation.plan import trace_lineage
 from benchbuilder.curation.recipe import Recipe
 from benchbuilder.llm.endpoint import aliases, resolve
 from benchbuilder.llm.ledger import Ledger
+from benchbuilder.llm.money import Estimate
 from benchbuilder.store.workspace import Workspace
 
 # Measured by benchmarks/adaptive.py, with the topics that fail counted in.
@@ -21,7 +25,7 @@ def forecast(
 ) -> dict[str, Any]:
     """Where there is something to pay for, the logs are cleaned and deduplicated, which a real run then reuses."""
     unknown = dict.fromkeys(("input_rows", "dropped", "prompts", "topics", "questions"))
-    result = {"dry_run": True, **unknown, "llm_calls": 0, "estimates": {}}
+    result = {"dry_run": True, **unknown, "llm_calls": 0, **describe_estimates({})}
     result["inputs"] = preview(lambda: workspace.spark, inputs, config.source)
     embeds_by_api = config.embed.model in aliases(config)
     if config.annotate.model == builtin.BUILTIN and not embeds_by_api:
@@ -49,7 +53,12 @@ def forecast(
             config.annotate.screen * rule.topics * rule.per_topic + config.annotate.name_topics * rule.topics
         )
         estimates["screen and name"] = everything * min(1, extras / max(prompts, 1))
-    first, *others = estimates.values()
-    result["estimates"] = {name: estimate.as_dict() for name, estimate in estimates.items()}
-    result["estimate"] = sum(others, first).as_dict()
-    return result | {name: recipe.found[name] for name in ("input_rows", "dropped", "prompts")}
+    counts = {name: recipe.found[name] for name in ("input_rows", "dropped", "prompts")}
+    return result | counts | describe_estimates(estimates)
+
+
+def describe_estimates(estimates: Mapping[str, Estimate]) -> dict[str, Any]:
+    return {
+        "estimates": {step: estimate.as_dict() for step, estimate in estimates.items()},
+        "estimate": reduce(add, estimates.values()).as_dict() if estimates else None,
+    }

@@ -27,8 +27,8 @@ class Lineage:
     not_to_repeat: list[Version]
 
 
-def check_settings(config: Config, has_parent: bool) -> None:
-    labels, rule = config.annotate, config.select
+def check_annotator_settings(config: Config) -> None:
+    labels = config.annotate
     if labels.model != BUILTIN:
         resolve(config, labels.model)
     elif labels.qualities:
@@ -40,6 +40,11 @@ def check_settings(config: Config, has_parent: bool) -> None:
             "The built-in scorer was fitted on English only; for other `clean.languages`, set `annotate.model` "
             "to an LLM and `embed.model` to a multilingual embedder."
         )
+
+
+def check_settings(config: Config, has_parent: bool) -> None:
+    check_annotator_settings(config)
+    labels, rule = config.annotate, config.select
     if labels.qualities and labels.reuse_logged:
         raise ConfigError(
             "Labels in a log are for the seven qualities; unset `annotate.reuse_logged` to use your own."

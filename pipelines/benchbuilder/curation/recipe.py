@@ -27,9 +27,10 @@ from benchbuilder.errors import InputError
 from benchbuilder.identity import digest
 from benchbuilder.llm.endpoint import resolve
 from benchbuilder.llm.ledger import Ledger
+from benchbuilder.store.question import Question
 from benchbuilder.store.stages import Stages
 from benchbuilder.store.tables import ASSIGNMENTS, EMBEDDINGS, FORGOTTEN, LABELS, PROMPTS
-from benchbuilder.store.versions import Question, get_questions
+from benchbuilder.store.versions import get_questions
 from benchbuilder.store.workspace import Workspace
 
 

@@ -11,7 +11,7 @@ from benchbuilder.evaluation.records import Answer
 from benchbuilder.llm.calls import Reply, Request, Status
 from benchbuilder.llm.endpoint import Endpoint
 from benchbuilder.llm.ledger import Ledger
-from benchbuilder.store.versions import Question
+from benchbuilder.store.question import Question
 
 
 def answer_request(model: Endpoint, question: Question) -> Request:

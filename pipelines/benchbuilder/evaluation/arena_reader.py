@@ -13,13 +13,14 @@ from pydantic import TypeAdapter, ValidationError
 
 from benchbuilder.errors import InputError
 from benchbuilder.evaluation import arena_rows as rows
-from benchbuilder.evaluation.arena_rows import Content, read_objects, read_rows
+from benchbuilder.evaluation.arena_rows import Content, read_rows
 from benchbuilder.evaluation.battles import battle_verdicts
 from benchbuilder.evaluation.counts import markdown_counts, markdown_totals
 from benchbuilder.evaluation.records import Answer, Verdict
 from benchbuilder.evaluation.verdicts import OUTCOMES, normal_label, read_verdict
 from benchbuilder.identity import digest, prompt_id
-from benchbuilder.store.versions import Question
+from benchbuilder.store.question import Question
+from benchbuilder.textfiles import read_objects
 
 AMENDMENTS = "benchbuilder.jsonl"
 DEFAULT_CATEGORY = "default"

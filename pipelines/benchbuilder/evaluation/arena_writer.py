@@ -16,7 +16,7 @@ from benchbuilder.evaluation.counts import markdown_counts
 from benchbuilder.evaluation.records import Answer, Verdict
 from benchbuilder.evaluation.results import Results
 from benchbuilder.identity import digest
-from benchbuilder.store.versions import Question
+from benchbuilder.store.question import Question
 
 Rows = list[dict[str, Any]]
 

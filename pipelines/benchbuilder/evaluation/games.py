@@ -17,7 +17,7 @@ from benchbuilder.stats.games import Game
 from benchbuilder.stats.intervals import Resampling
 from benchbuilder.stats.scores import Control
 from benchbuilder.stats.style import StyleCoefficients, StyleControl
-from benchbuilder.store.versions import Question
+from benchbuilder.store.question import Question
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def contest(
 ) -> Contest:
     """Choose what to score. Unless named, the judges are the configured ones that have verdicts, or all."""
     resampling = Resampling(intervals, config.rounds, config.seed)
-    style = StyleControl(names(features), config.style.formula) if features else None
+    style = StyleControl(names(features), config.style.formula, config.style.centred) if features else None
     questions = _questions(results, category)
     categories = {question.question_id: question.category for question in questions}
     verdicts = [verdict for verdict in results.verdicts if verdict.question_id in categories]
@@ -75,7 +75,7 @@ def contest(
     }
     verdicts = [v for v in verdicts if v.baseline == baselines[categories[v.question_id]]]
 
-    settings = {"features": style and style.features, "formula": config.style.formula}
+    settings = {"features": style and style.features, **config.style.model_dump(exclude={"tokenizer"})}
     key = json.dumps(settings | {"judges": chosen, "baselines": baselines}, sort_keys=True)
     frozen = None if refit else results.fits.get(key)
     games = to_games(questions, results.answers, verdicts, config.style.tokenizer if style else None)

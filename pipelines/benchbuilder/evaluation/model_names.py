@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from benchbuilder.errors import InputError
-from benchbuilder.evaluation.arena_rows import _text
-from benchbuilder.evaluation.small_tables import read_sheet
+from benchbuilder.sheets import read_sheet
+from benchbuilder.textfiles import read_text
 
 NAME_COLUMNS = ("model", "model_name", "model_id", "models", "name")
 
@@ -96,7 +96,7 @@ def match(ours: Iterable[str], theirs: Iterable[str], aliases: Iterable[tuple[st
 
 def _json(path: Path) -> list[str] | dict[str, str]:
     try:
-        found = json.loads(_text(path))
+        found = json.loads(read_text(path))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not JSON ({error}); mend it.") from None
     names = found.values() if isinstance(found, dict) else found

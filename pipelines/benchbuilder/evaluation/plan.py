@@ -10,7 +10,7 @@ from benchbuilder.evaluation.judge_prompt import instructions
 from benchbuilder.evaluation.results import Results
 from benchbuilder.evaluation.transfer import PUBLISHED_BASELINES
 from benchbuilder.llm.endpoint import Endpoint, aliases, resolve
-from benchbuilder.store.versions import Question
+from benchbuilder.store.question import Question
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import numpy as np
 
 from benchbuilder.errors import InputError
 from benchbuilder.evaluation.model_names import NAME_COLUMNS, fold, model_name
-from benchbuilder.evaluation.small_tables import Sheet, read_sheet
+from benchbuilder.sheets import Sheet, read_sheet
 from benchbuilder.stats.intervals import TAIL
 from benchbuilder.stats.quality import Rated
 from benchbuilder.stats.votes import Vote, ratings

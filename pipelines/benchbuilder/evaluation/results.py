@@ -7,8 +7,9 @@ from typing import Any
 
 from benchbuilder.evaluation.records import Answer, Verdict
 from benchbuilder.store.evaluation_tables import ANSWERS, STYLE_FITS, VERDICTS
+from benchbuilder.store.question import Question
 from benchbuilder.store.tables import Table
-from benchbuilder.store.versions import Question, Version, get_questions, get_version
+from benchbuilder.store.versions import Version, get_questions, get_version
 from benchbuilder.store.workspace import Workspace, collect
 
 _ANSWER_KEY = ("version", "model", "question_id")

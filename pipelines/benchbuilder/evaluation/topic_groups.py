@@ -9,8 +9,9 @@ from pyspark.sql import functions as F
 from benchbuilder.errors import InputError
 from benchbuilder.evaluation.games import topic_of
 from benchbuilder.stats.rollup import Topic, roll_up
+from benchbuilder.store.question import Question
 from benchbuilder.store.tables import TOPICS
-from benchbuilder.store.versions import Question, Version
+from benchbuilder.store.versions import Version
 from benchbuilder.store.workspace import Workspace, collect
 
 _DIMENSIONS = 24  # few enough that topics with related words, and not only the same words, come out near

@@ -16,8 +16,9 @@ from benchbuilder.evaluation.records import Answer, Verdict
 from benchbuilder.evaluation.results import Results, load_results, save_answers, save_fits, save_verdicts
 from benchbuilder.identity import digest
 from benchbuilder.progress import heartbeat
+from benchbuilder.store.question import Question
 from benchbuilder.store.tracking import Tracker
-from benchbuilder.store.versions import Question, Version, check_name, find_version, name_taken, publish
+from benchbuilder.store.versions import Version, check_name, find_version, name_taken, publish
 from benchbuilder.store.workspace import Workspace
 
 PUBLISHED_BASELINES = {

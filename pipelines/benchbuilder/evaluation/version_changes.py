@@ -7,8 +7,9 @@ from typing import Any
 
 from benchbuilder.evaluation.games import topic_of
 from benchbuilder.evaluation.results import Results
+from benchbuilder.store.question import Question
 from benchbuilder.store.tracking import flatten
-from benchbuilder.store.versions import Question, Version
+from benchbuilder.store.versions import Version
 
 
 def shared_questions(first: Sequence[Question], second: Sequence[Question]) -> dict[str, str]:

@@ -8,7 +8,7 @@ from typing import Any
 from rich.console import Console
 
 from benchbuilder.progress import duration
-from benchbuilder.reporting.boards import Result, _dollars, _say, _table, _text, _warn
+from benchbuilder.reporting.console import Result, as_text, money, plain_table, say, warn
 
 _METRICS = {
     "separability": "Separability",
@@ -38,7 +38,7 @@ _NAMES_SHOWN = 8
 def show_quality(result: Result, console: Console) -> None:
     against = f" against {Path(result['reference']).name}" if result["reference"] else ""
     subject = result["version"] or Path(result["scores"]).name
-    _say(console, f"{subject}{against}, on {len(result['models'])} models{_control(result)}", "bold")
+    say(console, f"{subject}{against}, on {len(result['models'])} models{_control(result)}", "bold")
     rows = [(label, *cells) for name, label in _METRICS.items() if (cells := _metric(result, name))]
     _print(console, ["Metric"], ["Value", "95% interval"], rows)
     _basis(result, console)
@@ -51,15 +51,15 @@ def show_quality(result: Result, console: Console) -> None:
     if result["version"]:
         _controls(result, console)
         _cards(result["judge_cards"], console)
-    _warn(result["warnings"], console)
+    warn(result["warnings"], console)
     if run := result.get("mlflow"):
-        _say(console, f"MLflow run {run['run_id']} in {run['tracking_uri']}")
+        say(console, f"MLflow run {run['run_id']} in {run['tracking_uri']}")
 
 
 def show_comparison(result: Result, console: Console) -> None:
     sides = result["first"], result["second"]
     old, new = (side["version"] for side in sides)
-    _say(console, f"{old} to {new}, from {'the same' if result['same_input'] else 'different'} input", "bold")
+    say(console, f"{old} to {new}, from {'the same' if result['same_input'] else 'different'} input", "bold")
     columns = [dict(_facts(side)) for side in sides]
     labels = [label for label in columns[0] if any(column[label] for column in columns)]
     _print(console, ["", old, new], [], [(label, *(c[label] or "-" for c in columns)) for label in labels])
@@ -74,7 +74,7 @@ def show_comparison(result: Result, console: Console) -> None:
         rows = [(c["key"], _setting(c["first"]), _setting(c["second"])) for c in result["settings"]]
         _print(console, ["Setting", old, new], [], rows)
     elif result["settings"] is not None:
-        _say(console, "Settings: the same.")
+        say(console, "Settings: the same.")
     _contents(result, console)
     if measured := [side["quality"] for side in sides if side["quality"]]:
         _heading(console, f"Quality{_control(result)}")
@@ -87,7 +87,7 @@ def show_comparison(result: Result, console: Console) -> None:
         _basis(measured[0], console)
         _names(console, "Not in the reference", measured[0]["unmatched"]["board"])
     _shifts(result, old, new, console)
-    _warn(result["warnings"], console)
+    warn(result["warnings"], console)
 
 
 def _controls(result: Result, console: Console) -> None:
@@ -115,9 +115,9 @@ def _cards(cards: Sequence[Result], console: Console) -> None:
         ]
         _print(console, ["Check"], ["Value", ""], rows)
         for note in card["notes"]:
-            _say(console, note, "yellow")
+            say(console, note, "yellow")
         if not card["flags"]:
-            _say(console, "Nothing is flagged.", "green")
+            say(console, "Nothing is flagged.", "green")
 
 
 def _facts(side: Result) -> Iterator[tuple[str, str | None]]:
@@ -136,15 +136,15 @@ def _facts(side: Result) -> Iterator[tuple[str, str | None]]:
 
 
 def _contents(result: Result, console: Console) -> None:
-    _say(
+    say(
         console,
         "Questions: {shared:,} shared, {added:,} added, {dropped:,} dropped.".format(**result["questions"]),
     )
     if not (topics := result["topics"]):
-        _say(console, "Topics: not comparable, as the versions share no clustering.")
+        say(console, "Topics: not comparable, as the versions share no clustering.")
         return
     added, dropped = topics["added"], topics["dropped"]
-    _say(console, f"Topics: {topics['shared']:,} shared, {len(added):,} added, {len(dropped):,} dropped.")
+    say(console, f"Topics: {topics['shared']:,} shared, {len(added):,} added, {len(dropped):,} dropped.")
     _names(console, "Added", added, "; ")
     _names(console, "Dropped", dropped, "; ")
 
@@ -172,14 +172,14 @@ def _shifts(result: Result, old: str, new: str, console: Console) -> None:
         offset = link["offset"]
         harder = "harder than" if offset["lower"] > 0 else "easier than" if offset["upper"] < 0 else None
         words = f"{harder or 'not clearly harder or easier than'} {old}"
-        _say(console, f"For these models {new} is {words}: {_estimate(offset, '+.2f')} in log-odds.")
+        say(console, f"For these models {new} is {words}: {_estimate(offset, '+.2f')} in log-odds.")
 
 
 def _basis(quality: Result, console: Console) -> None:
     for side, kind in quality["built_on"].items():
         if kind:
-            _say(console, f"The {side} has {_INTERVALS[kind]}.", "dim")
-    _say(console, "A metric's interval shows what it owes to the choice of models.", "dim")
+            say(console, f"The {side} has {_INTERVALS[kind]}.", "dim")
+    say(console, "A metric's interval shows what it owes to the choice of models.", "dim")
 
 
 def _metric(quality: Result, name: str) -> tuple[str, str] | None:
@@ -205,7 +205,7 @@ def _spend(spend: Result | None) -> str | None:
     if not spend or not spend.get("calls"):
         return None
     partly = "at least " if spend.get("unpriced_calls") and spend["dollars"] is not None else ""
-    return f"{spend['calls']:,} calls, {partly}{_dollars(spend.get('dollars'))}"
+    return f"{spend['calls']:,} calls, {partly}{money(spend.get('dollars'))}"
 
 
 def _setting(value: Any) -> str:
@@ -217,18 +217,18 @@ def _names(console: Console, label: str, names: Sequence[str], between: str = ",
     if names:
         rest = len(names) - _NAMES_SHOWN
         more = f" and {rest:,} more (see --json)" if rest > 0 else ""
-        _say(console, f"{label}: {between.join(names[:_NAMES_SHOWN])}{more}.", "dim")
+        say(console, f"{label}: {between.join(names[:_NAMES_SHOWN])}{more}.", "dim")
 
 
 def _heading(console: Console, title: str) -> None:
     console.print()
-    _say(console, title, "bold")
+    say(console, title, "bold")
 
 
 def _print(console: Console, words: list[str], figures: list[str], rows: Iterable[Sequence[str]]) -> None:
-    table = _table(words, figures)
+    table = plain_table(words, figures)
     for column in table.columns:
-        column.header = _text(str(column.header))
+        column.header = as_text(str(column.header))
     for row in rows:
-        table.add_row(*map(_text, row))
+        table.add_row(*map(as_text, row))
     console.print(table)

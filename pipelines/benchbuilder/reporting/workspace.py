@@ -6,7 +6,7 @@ from textwrap import shorten
 from rich.console import Console
 
 from benchbuilder.progress import duration
-from benchbuilder.reporting.boards import Result, _dollars, _say, _table, _text, _warn
+from benchbuilder.reporting.console import Result, as_text, money, plain_table, say, warn
 
 _SCREENS = {
     "moderation_flags": "the log's moderation flags",
@@ -22,8 +22,9 @@ def show_curation(result: Result, console: Console) -> None:
         return
     published = result["questions"] is not None
     headline = f"{result['questions']:,} questions" if published else f"stopped after {result['until']}"
-    _say(console, f"\n{result['version']}: {headline}", "bold")
-    table = _table(("Funnel",), ("Count",))
+    console.print()
+    say(console, f"{result['version']}: {headline}", "bold")
+    table = plain_table(("Funnel",), ("Count",))
     steps = [("input rows", result["input_rows"])]
     steps += [(f"  {reason.replace('_', ' ')}", -count) for reason, count in result["dropped"].items()]
     steps += [
@@ -38,27 +39,25 @@ def show_curation(result: Result, console: Console) -> None:
             table.add_row(name, f"{count:,}", style=None if name.startswith(" ") else "bold")
     console.print(table)
     for sample in result.get("samples", ()):
-        _say(console, f"{sample['topic'] or 'no topic'} (score {sample['score']})", "cyan")
-        console.print(_text(shorten(sample["prompt"], 300, placeholder=" …")), end="\n\n")
+        say(console, f"{sample['topic'] or 'no topic'} (score {sample['score']})", "cyan")
+        console.print(as_text(shorten(sample["prompt"], 300, placeholder=" …")), end="\n\n")
     for note in _notes(result) if published else ():
-        console.print(_text(note, "dim"))
-    _say(console, f"Tables: {result['workspace']}")
+        console.print(as_text(note, "dim"))
+    say(console, f"Tables: {result['workspace']}")
     if published:
-        _say(console, f"MLflow: mlflow ui --backend-store-uri {shlex.quote(result['mlflow'])}")
+        say(console, f"MLflow: mlflow ui --backend-store-uri {shlex.quote(result['mlflow'])}")
 
 
 def show_check(result: Result, console: Console) -> None:
     if result["dry_run"]:
         _show_estimates(result, console)
         return
-    _say(
-        console, f"{result['annotator']} against {result['truth']}, on {result['prompts']:,} prompts", "bold"
-    )
-    table = _table(("Quality",), ("Agreement", "Kappa", "Annotator says yes", "Truth says yes"))
+    say(console, f"{result['annotator']} against {result['truth']}, on {result['prompts']:,} prompts", "bold")
+    table = plain_table(("Quality",), ("Agreement", "Kappa", "Annotator says yes", "Truth says yes"))
     for row in result["qualities"]:
         kappa = "" if row["kappa"] is None else f"{row['kappa']:.2f}"
         table.add_row(
-            _text(row["quality"]),
+            as_text(row["quality"]),
             f"{row['agreement']:.1f}%",
             kappa,
             f"{row['rate']:.0f}%",
@@ -66,18 +65,18 @@ def show_check(result: Result, console: Console) -> None:
         )
     console.print(table)
     interval = f"95% interval {result['lower']:.1f} to {result['upper']:.1f}"
-    _say(console, f"Agreement over all qualities: {result['agreement']:.1f}% ({interval}).")
-    _warn(result["warnings"], console)
+    say(console, f"Agreement over all qualities: {result['agreement']:.1f}% ({interval}).")
+    warn(result["warnings"], console)
 
 
 def show_versions(result: Result, console: Console) -> None:
     if not result["versions"]:
-        _say(console, f"There are no versions in {result['workspace']} yet.")
+        say(console, f"There are no versions in {result['workspace']} yet.")
         return
-    table = _table(("Version", "Kind", "Parent", "Created (UTC)"), ("Questions", "Withdrawn"))
+    table = plain_table(("Version", "Kind", "Parent", "Created (UTC)"), ("Questions", "Withdrawn"))
     for row in result["versions"]:
         names = (row["version"], row["kind"], row["parent"] or "", row["created_at"][:16].replace("T", " "))
-        table.add_row(*map(_text, names), f"{row['questions']:,}", str(row["withdrawn"] or ""))
+        table.add_row(*map(as_text, names), f"{row['questions']:,}", str(row["withdrawn"] or ""))
     console.print(table)
 
 
@@ -87,22 +86,20 @@ def show_forgotten(result: Result, console: Console) -> None:
         if result["rows"]
         else "No stored row matched"
     )
-    _say(console, f"{found}. Later runs will leave out what was named.", "bold")
+    say(console, f"{found}. Later runs will leave out what was named.", "bold")
     for held in result["versions"]:
         effect = (
             f"withdrawn in part: {held['withdrawn']} questions"
             if held["withdrawn"]
             else "its questions are whole"
         )
-        _say(console, f"  {held['version']} held them; {effect}")
+        say(console, f"  {held['version']} held them; {effect}")
     if result["versions"]:
-        _say(
-            console, "Exports and reports written earlier are outside the workspace: delete or rewrite them."
-        )
+        say(console, "Exports and reports written earlier are outside the workspace: delete or rewrite them.")
 
 
 def show_tidied(result: Result, console: Console) -> None:
-    table = _table(("Table",), ("Rows removed", "Files before", "Files after"))
+    table = plain_table(("Table",), ("Rows removed", "Files before", "Files after"))
     for row in result["tables"]:
         table.add_row(
             row["table"], *(f"{row[name]:,}" for name in ("rows_removed", "files_before", "files_after"))
@@ -111,7 +108,7 @@ def show_tidied(result: Result, console: Console) -> None:
 
 
 def show_report(result: Result, console: Console) -> None:
-    _say(console, f"Wrote {result['path']} ({result['bytes'] / 1e6:.1f} MB)")
+    say(console, f"Wrote {result['path']} ({result['bytes'] / 1e6:.1f} MB)")
 
 
 def _notes(result: Result) -> list[str]:
@@ -124,29 +121,29 @@ def _notes(result: Result) -> list[str]:
     ]
     notes.append(f"Stages: {times}. Embeddings by {', '.join(result['runtimes'])}.")
     if result["llm_calls"]:
-        notes.append(f"Sent {result['llm_calls']:,} calls: {_dollars(result['spend']['dollars'])}.")
+        notes.append(f"Sent {result['llm_calls']:,} calls: {money(result['spend']['dollars'])}.")
     return notes
 
 
 def _show_inputs(result: Result, console: Console) -> None:
     for found in result["inputs"]:
-        _say(console, f"{found['origin']}: {found['container']}, {found['shape']}", "bold")
-        _say(
+        say(console, f"{found['origin']}: {found['container']}, {found['shape']}", "bold")
+        say(
             console,
             "  " + ", ".join(f"{role}: {name}" for role, name in found["fields"].items() if name),
             "dim",
         )
         for row in found["rows"]:
             text = f"dropped: {row['problem']}" if row["problem"] else row["messages"][-1]["content"]
-            _say(console, f"  {row['position']}: {shorten(text, 100, placeholder=' …')}")
+            say(console, f"  {row['position']}: {shorten(text, 100, placeholder=' …')}")
 
 
 def _show_estimates(result: Result, console: Console) -> None:
     if not result["estimates"]:
-        _say(console, "A dry run: these settings make no paid calls.", "bold")
+        say(console, "A dry run: these settings make no paid calls.", "bold")
         return
-    _say(console, "A dry run; nothing was sent. A run would spend about:", "bold")
-    table = _table(("Step",), ("Calls", "Tokens in", "Tokens out", "Cost"))
+    say(console, "A dry run; nothing was sent. A run would spend about:", "bold")
+    table = plain_table(("Step",), ("Calls", "Tokens in", "Tokens out", "Cost"))
     rows = {
         **result["estimates"],
         "total": result["estimate"],
@@ -155,5 +152,5 @@ def _show_estimates(result: Result, console: Console) -> None:
     for name, estimate in rows.items():
         if estimate:
             counts = (f"{estimate[key]:,}" for key in ("calls", "input_tokens", "output_tokens"))
-            table.add_row(_text(name), *counts, _dollars(estimate["dollars"]))
+            table.add_row(as_text(name), *counts, money(estimate["dollars"]))
     console.print(table)

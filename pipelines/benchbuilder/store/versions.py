@@ -11,28 +11,12 @@ from pyspark.sql import functions as F
 
 from benchbuilder.errors import BenchBuilderError, ConfigError
 from benchbuilder.identity import digest
+from benchbuilder.store.question import Question
 from benchbuilder.store.tables import FORMAT_VERSION, QUESTIONS, VERSIONS
 from benchbuilder.store.workspace import Workspace, collect
 
 LATEST = "latest"
 """As a parent, the newest curated version."""
-
-
-@dataclass(frozen=True)
-class Question:
-    question_id: str
-    """The prompt's id; for an imported question, the id that it came with."""
-    prompt_id: str
-    messages: list[dict[str, str]]
-    """Ends with a user turn. Empty for a question known only from a battle file."""
-    category: str
-    topic_id: int | None = None
-    topic: str | None = None
-    score: int | None = None
-    qualities: list[str] | None = None
-    is_anchor: bool = False
-    extra: str | None = None
-    """JSON: whatever an imported question held that has no column."""
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,6 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import ndtr
 
-POOL = 40
-"""The most labels that one topic gets. A topic still in doubt by then is decided by its sample's mean."""
-
 _FIRST_SAMPLE = 5
 _CLEARLY = 1.3
 """Standard errors by which a sample's mean must clear the threshold."""

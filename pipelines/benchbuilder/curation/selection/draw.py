@@ -10,7 +10,7 @@ import numpy as np
 from benchbuilder.config import SelectConfig
 from benchbuilder.curation.minhash import jaccard
 from benchbuilder.identity import digest
-from benchbuilder.store.versions import Question
+from benchbuilder.store.question import Question
 
 # Stricter than deduplication: a paraphrase that survives it would still be the same question twice.
 _SAME_WORDS = 0.5

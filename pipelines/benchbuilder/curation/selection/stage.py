@@ -14,8 +14,9 @@ from benchbuilder.curation.selection.draw import (
     threshold_table,
 )
 from benchbuilder.errors import BenchBuilderError
+from benchbuilder.store.question import Question
 from benchbuilder.store.tables import TOPIC_SCORES, TOPICS
-from benchbuilder.store.versions import Question, Version
+from benchbuilder.store.versions import Version
 from benchbuilder.store.workspace import Workspace, collect
 
 CATEGORY = {"hard": "hard_prompt", "random": "random_prompt"}

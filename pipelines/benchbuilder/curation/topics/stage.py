@@ -73,7 +73,7 @@ def store_topics(
     )
 
     counted = workspace.read(ASSIGNMENTS, stage_key=key).groupBy("topic_id").count().collect()
-    sizes = {topic_id: size for topic_id, size in counted}
+    sizes = {row[0]: row[1] for row in counted}
     rows = [asdict(topic) | {"size": sizes.get(topic.topic_id, 0)} for topic in fit.topics]
     workspace.replace(TOPICS, workspace.frame(TOPICS, rows), stage_key=key)
     return {

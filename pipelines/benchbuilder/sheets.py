@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from benchbuilder.errors import InputError
-from benchbuilder.evaluation.arena_rows import _text, read_objects
+from benchbuilder.textfiles import read_objects, read_text
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # rows
@@ -42,7 +42,7 @@ def read_sheet(
     if kind not in (".json", ".jsonl", ".ndjson", ".parquet"):
         return _delimited(path, is_header, wanted, headless)
     objects = _parquet(path) if kind == ".parquet" else read_objects(path)
-    rows = ((place, {_column(key): cell for key, cell in row.items()}) for place, row in objects)
+    rows = ((place, {column_name(key): cell for key, cell in row.items()}) for place, row in objects)
     first = list(islice(rows, _HEADER_WITHIN))
     columns = list(dict.fromkeys(column for _, row in first for column in row))
     if not is_header(columns):
@@ -53,13 +53,13 @@ def read_sheet(
 def _delimited(
     path: Path, is_header: Callable[[Collection[str]], bool], wanted: str, headless: Sequence[str]
 ) -> Sheet:
-    text, tops = _text(path), dict[str, list[list[str]]]()
+    text, tops = read_text(path), dict[str, list[list[str]]]()
     for separator in _SEPARATORS:
         lines = _lines(path, text, separator)
         tops[separator] = top = []
         for _, cells in islice(lines, _HEADER_WITHIN):
             top.append(cells)
-            if is_header(columns := list(map(_column, cells))):
+            if is_header(columns := list(map(column_name, cells))):
                 return Sheet(columns, _under(columns, lines), separator)
     for separator, top in tops.items():
         if top and all(sum(map(bool, cells)) == len(headless) for cells in top):
@@ -84,7 +84,7 @@ def _under(columns: list[str], lines: Iterable[tuple[str, list[str]]]) -> Iterat
         if any(cells[len(columns) :]):
             raise InputError(f"{place} has more cells than there are columns; quote those with a separator.")
         # Files that were joined end to end repeat their header.
-        if any(_column(cell) != column for cell, column in zip(cells, columns, strict=False)):
+        if any(column_name(cell) != column for cell, column in zip(cells, columns, strict=False)):
             yield place, dict(zip(columns, cells, strict=False))
 
 
@@ -102,7 +102,7 @@ def _parquet(path: Path) -> Iterator[Row]:
         raise InputError(f"Cannot read {path} as Parquet ({error}); check the file.") from None
 
 
-def _column(name: str) -> str:
+def column_name(name: str) -> str:
     return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
 
 

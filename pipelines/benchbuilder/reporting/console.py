@@ -1,0 +1,43 @@
+"""What the terminal views share."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+Result = Mapping[str, Any]
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def plain_table(words: Iterable[str], figures: Iterable[str]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for heading in words:
+        table.add_column(heading, overflow="fold")
+    for heading in figures:
+        table.add_column(heading, justify="right", no_wrap=True)
+    return table
+
+
+def money(amount: float | None) -> str:
+    if amount is None:
+        return "no price set"
+    return f"${amount:,.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
+
+
+def warn(warnings: Iterable[str], console: Console) -> None:
+    for warning in warnings:
+        say(console, f"warning: {warning}", "yellow")
+
+
+def say(console: Console, line: str, style: str = "") -> None:
+    console.print(as_text(line, style), soft_wrap=True)
+
+
+def as_text(line: str, style: str = "") -> Text:
+    """Names come from users' files, so neither markup nor a terminal's escapes may act."""
+    return Text(_CONTROL.sub("\ufffd", line), style)

@@ -1,0 +1,41 @@
+"""Agreement between two sets of yes-or-no labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import t
+
+from benchbuilder.errors import BenchBuilderError
+
+
+@dataclass(frozen=True)
+class Agreement:
+    prompts: int
+    agreement: float
+    lower: float
+    upper: float
+    qualities: list[dict[str, float | None]]
+
+
+def label_agreement(ours: np.ndarray, truth: np.ndarray) -> Agreement:
+    """In percent. Each has a row a prompt and a column a quality, holding 0, 1, or NaN for no label."""
+    both = ~np.isnan(ours + truth)
+    if both.sum(axis=0).min() < 2:
+        raise BenchBuilderError(
+            "Too few prompts have both labels; take a larger sample, or an odd number of models."
+        )
+    # A prompt's qualities go together, so the interval counts prompts and not labels.
+    counted = both.any(axis=1)
+    shares = 100 * (ours == truth)[counted].sum(axis=1) / both[counted].sum(axis=1)
+    mean, margin = shares.mean(), t.ppf(0.975, len(shares) - 1) * shares.std(ddof=1) / np.sqrt(len(shares))
+    qualities = [_one_quality(ours[both[:, n], n], truth[both[:, n], n]) for n in range(ours.shape[1])]
+    return Agreement(
+        len(shares), float(mean), float(max(0, mean - margin)), float(min(100, mean + margin)), qualities
+    )
+
+
+def _one_quality(ours: np.ndarray, truth: np.ndarray) -> dict[str, float | None]:
+    rate, true_rate, same = float(ours.mean()), float(truth.mean()), float((ours == truth).mean())
+    by_chance = rate * true_rate + (1 - rate) * (1 - true_rate)
+    kappa = (same - by_chance) / (1 - by_chance) if by_chance < 1 else None
+    return {"agreement": 100 * same, "kappa": kappa, "rate": 100 * rate, "true_rate": 100 * true_rate}

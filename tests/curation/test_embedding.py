@@ -1,0 +1,60 @@
+import json
+
+import numpy as np
+import pytest
+
+from benchbuilder import ConfigError
+from benchbuilder.config import EmbedConfig
+from benchbuilder.curation.embedding.embed import LocalModel
+from benchbuilder.curation.embedding.encoders import encode_by_length, load_encoder
+from benchbuilder.curation.embedding.static import fit_token_vectors, static_encoder
+
+MODEL = EmbedConfig().model
+
+
+@pytest.fixture(scope="module")
+def texts(example):
+    return [json.loads(line)["messages"][-1]["content"] for line in example.read_text().splitlines()]
+
+
+@pytest.fixture(scope="module")
+def quick():
+    return load_encoder(MODEL, "onnx-int8", 128, 1)
+
+
+def test_int8_vectors_point_the_way_of_the_librarys_own(quick, texts):
+    cosines = (quick(texts[:40]) * quick.model.encode(texts[:40])).sum(axis=1)
+    assert cosines.min() > 0.95
+    assert cosines.mean() > 0.985
+
+
+def test_a_vector_does_not_depend_on_its_batch(quick, texts):
+    def as_on_a_gpu(batch):
+        return encode_by_length(quick.model, batch, batch=4)
+
+    for encode in (quick, as_on_a_gpu):
+        np.testing.assert_array_equal(encode(texts[:12])[3], encode([texts[20], texts[3]])[1])
+
+
+def test_static_vectors_keep_the_teachers_neighbours_on_unseen_prompts(quick, texts):
+    taught, unseen = texts[:350], texts[350:]
+    vectors = quick(taught)
+    student = static_encoder(quick, fit_token_vectors(quick, taught, vectors))
+    teachers_nearest = np.argsort(quick(unseen) @ vectors.T)[:, -10:]
+    students_nearest = (student(unseen) @ student(taught).T).argmax(axis=1)
+    assert (teachers_nearest == students_nearest[:, None]).any(axis=1).mean() > 0.75
+
+
+def test_a_folder_is_a_model_and_is_known_by_its_content(quick, texts, tmp_path):
+    quick.model.save(str(tmp_path))
+    model = LocalModel.of(EmbedConfig(model=str(tmp_path), runtime="torch"))
+    encoder = model.load()
+    assert encoder.runtime.startswith("torch")
+    assert encoder(texts[:1])[0] @ quick(texts[:1])[0] > 0.95
+    (tmp_path / "README.md").write_text("retrained")
+    assert LocalModel.of(model.settings).identity != model.identity
+
+
+def test_a_missing_model_is_one_sentence(tmp_path):
+    with pytest.raises(ConfigError, match="could not be loaded"):
+        load_encoder(str(tmp_path / "absent" / "model"), "auto", 128, 1)
