@@ -54,7 +54,7 @@ def test_an_inference_table_that_logs_a_chat_five_times_gives_one_conversation(s
     logs = find_logs([path])
 
     rows = read(spark, path).selectExpr(
-        "source_id", "user", "time", "try_element_at(messages, 9).content", "problem"
+        "source_id", "user", "time", "try_element_at(messages, 9).content AS last", "problem"
     )
     expected = [(f"r{turn}", "app", NOON, None, "folded") for turn in range(4)]
     expected += [("r4", "app", NOON, "question 4", None), ("r5", "app", NOON, None, "failed_call")]
