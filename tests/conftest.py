@@ -27,6 +27,8 @@ def spark(tmp_path_factory):
             # Two slots on any machine, and a second try, as tests of retries need.
             "spark.master": "local[2,2]",
             "spark.sql.shuffle.partitions": "2",
+            # Workers that have imported torch stay for the next test.
+            "spark.python.factory.idleWorkerMaxPoolSize": "8",
             "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
             # On tiny tables, compiling costs more than it saves.
             "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m",

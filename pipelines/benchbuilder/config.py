@@ -74,11 +74,11 @@ class SourceConfig(Section):
     prompt_field: str | None = None
     """The field that holds the prompt or the message list; dots reach into nested fields."""
     id_field: str | None = None
-    """The field that identifies a row; unset, the usual names are tried."""
+    """The field that identifies a row; unset tries the usual names, and `none` reads none."""
     user_field: str | None = None
-    """The field that names the sender; unset, the usual names are tried."""
+    """The field that names the sender; unset tries the usual names, and `none` reads none."""
     time_field: str | None = None
-    """The field that holds the time; unset, the usual names are tried."""
+    """The field that holds the time; unset tries the usual names, and `none` reads none."""
 
 
 class CleanConfig(Section):

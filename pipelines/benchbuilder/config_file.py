@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, get_args
@@ -24,9 +25,11 @@ def load_config(source: ConfigSource = None, overrides: Overrides = ()) -> Confi
         settings = dict(source)
     else:
         settings = read_yaml(Path(source)) if source else {}
-    if isinstance(overrides, str):
-        overrides = [overrides]
-    for key, value in overrides.items() if isinstance(overrides, Mapping) else map(_split, overrides):
+    if not isinstance(overrides, Mapping):
+        # `key=` is what a job passes for a parameter that was left empty. It sets nothing; `key=null` clears.
+        given = [overrides] if isinstance(overrides, str) else overrides
+        overrides = dict(_split(text) for text in given if not re.fullmatch(r"[^=]*=\s*", text))
+    for key, value in overrides.items():
         settings = _with(settings, key.split("."), value)
     # A heading with all its lines commented out is null.
     settings = {key: value for key, value in settings.items() if value is not None}

@@ -29,14 +29,14 @@ def run(pools, scores, wanted, lost=lambda topic, place: False):
     return {pool.topic_id for pool in pools if pool.passed}, len(asked), rounds
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_few_labels_find_topics_that_really_qualify(seed):
-    pools, scores = world(seed)
-    passed, calls, rounds = run(pools, scores, wanted=12)
-    assert len(passed) >= 12
-    assert np.mean([scores[topic].mean() >= 5 for topic in passed]) >= 0.85
-    assert calls < 0.15 * scores.size
-    assert rounds <= 12
+def test_a_few_labels_find_topics_that_really_qualify():
+    right = []
+    for seed in range(20):
+        pools, scores = world(seed)
+        passed, calls, rounds = run(pools, scores, wanted=12)
+        assert len(passed) >= 12 and calls < 0.15 * scores.size and rounds <= 12
+        right += [scores[topic].mean() >= 5 for topic in passed]
+    assert np.mean(right) >= 0.9
 
 
 @pytest.mark.parametrize("telling", [True, False])

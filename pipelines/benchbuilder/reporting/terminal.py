@@ -1,5 +1,7 @@
 """Each command's result, for a terminal."""
 
+import io
+import sys
 from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
@@ -26,5 +28,7 @@ _VIEWS = {
 
 def show(command: str, result: Mapping[str, Any]) -> None:
     module, view = _VIEWS[command]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a prompt may hold characters that the terminal lacks
     console = Console(markup=False, highlight=False, emoji=False)
     getattr(import_module(f"benchbuilder.reporting.{module}"), view)(result, console)

@@ -75,6 +75,8 @@ def local_settings() -> dict[str, str]:
         ),  # VACUUM starts this many tasks
         "spark.sql.files.maxPartitionBytes": "32m",
         "spark.sql.execution.arrow.maxRecordsPerBatch": "2000",
+        # Idle workers take tasks in turn, so each spare one would load its own copy of the embedding model.
+        "spark.python.factory.idleWorkerMaxPoolSize": str(cores),
     }
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from scipy.special import ndtr
 
 _FIRST_SAMPLE = 5
-_CLEARLY = 1.3
+_CLEARLY = 1.5
 """Standard errors by which a sample's mean must clear the threshold."""
-_HOPELESS = 0.04
+_HOPELESS = 0.06
 """A topic with a lower chance of passing gets no more labels."""
 _PILOT_SHARE, _PILOT_RANGE = 0.04, (120, 600)
 _PROXY_ROUNDS = 3

@@ -1,6 +1,7 @@
 """The `check-annotator` command: how often the annotator agrees with a label file, or with other models."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,7 @@ from benchbuilder.stats.agreement import label_agreement
 from benchbuilder.store.tables import FORGOTTEN
 from benchbuilder.store.workspace import Workspace, collect
 
-_YES, _NO = ("1", "1.0", "true", "yes", "y"), ("0", "0.0", "false", "no", "n")
+_YES, _NO = ("1", "true", "yes", "y"), ("0", "false", "no", "n")
 
 
 def check_annotator(
@@ -96,7 +97,7 @@ def read_labels(path: Path, qualities: Sequence[str]) -> dict[str, list[bool]]:
     )
     labels: dict[str, list[bool]] = {}
     for place, row in sheet.rows:
-        cells = [str(row.get(column, "")).lower() for column in columns]
+        cells = [re.sub(r"[.,]0+$", "", str(row.get(column, "")).lower()) for column in columns]
         if odd := [cell for cell in cells if cell not in _YES + _NO]:
             raise InputError(f"{place} has `{odd[0]}` for a label; write 1 or 0.")
         label = [cell in _YES for cell in cells]
