@@ -106,7 +106,7 @@ def test_when_no_topic_qualifies_the_error_shows_other_thresholds(warm, example)
     assert len(warm.rows(tables.VERSIONS)) == 1
 
 
-@pytest.mark.parametrize(("rows", "message"), [(0, "no rows"), (9, "at least 20 prompts")])
+@pytest.mark.parametrize(("rows", "message"), [(0, "is empty"), (9, "at least 20 prompts")])
 def test_a_log_that_is_too_small_is_one_sentence(workspace, example, tmp_path, rows, message):
     (tmp_path / "log.jsonl").write_text("\n".join(example.read_text().splitlines()[:rows]))
     with pytest.raises(InputError, match=message):

@@ -60,7 +60,8 @@ def test_passing_faults_a_task_retry_and_a_kill_change_nothing(warm, example):
         loopback.reasoning_used_the_limit(),
     ]
     passing = [loopback.rate_limited(), loopback.server_error(), loopback.dropped(), loopback.null_content()]
-    passing += [loopback.unclosed_think(), "I cannot decide.", loopback.prompt_cut("Qualities: []", 8)]
+    passing += [loopback.unclosed_think(), "I cannot decide."]
+    for_good += [loopback.too_long()]
     failed_once = set()
 
     def reply(request):

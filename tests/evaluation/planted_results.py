@@ -42,12 +42,12 @@ def planted(asked, strengths=STRENGTHS, version=None, *, judge="judge", baseline
 
 def store(workspace, *versions):
     """One commit for each table, as commits are what makes a test slow."""
-    for table, rows in {
-        VERSIONS: lambda results: [version_row(results.version)],
-        QUESTIONS: lambda results: [asdict(q) | {"position": n} for n, q in enumerate(results.questions)],
-        ANSWERS: lambda results: map(asdict, results.answers),
-        VERDICTS: lambda results: map(asdict, results.verdicts),
-    }.items():
+    for table, rows in [
+        (VERSIONS, lambda results: [version_row(results.version)]),
+        (QUESTIONS, lambda results: [asdict(q) | {"position": n} for n, q in enumerate(results.questions)]),
+        (ANSWERS, lambda results: map(asdict, results.answers)),
+        (VERDICTS, lambda results: map(asdict, results.verdicts)),
+    ]:
         marked = [row | {"version": r.version.version, "digest": ""} for r in versions for row in rows(r)]
         workspace.append(table, workspace.frame(table, marked))
 

@@ -113,7 +113,7 @@ class Ledger:
                 stored=lambda: self._calls().where(F.col("status").isin(_FINAL) | tried_now),
                 compute=compute,
                 committed=committed,
-                pace=Pace(int(first), self._config.chunk_calls, self._config.chunk_seconds),
+                pace=Pace(int(first), self._config.chunk_calls, self._config.chunk_seconds, int(first)),
                 label=f"{purpose} with {endpoint.alias}",
             )
         )
