@@ -30,7 +30,7 @@ MIN_SIZE, QUALITY_ROWS, RATE_ROWS = 32, 60_000, 3000
 
 def main(folder):
     runs = {}
-    for name, flags in {"default": [], "cheap": CHEAP_PATH}.items():
+    for name, flags in {"cheap": CHEAP_PATH, "default": []}.items():
         if (folder / name).exists():
             sys.exit(f"{folder / name} exists, and a warm run would measure nothing; remove it.")
         runs[name] = curate(folder / name, "v1", data() / "corpus", *flags)
