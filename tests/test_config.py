@@ -28,7 +28,10 @@ def test_overrides_lie_over_the_file(tmp_path):
     file = tmp_path / "config.yml"
     text = "models:\r\n  gpt-4.1: {model: m}\r\nselect: {topics: 5, per_topic: 3}\r\njudge:\r\n"
     file.write_text(text, encoding="utf-8-sig")
-    config = load_config(file, ["select.topics=7", "select.per_topic=", "models.gpt-4.1.concurrency=2", "clean.since=2026-01-02"])
+    config = load_config(
+        file,
+        ["select.topics=7", "select.per_topic=", "models.gpt-4.1.concurrency=2", "clean.since=2026-01-02"],
+    )
     assert (config.select.topics, config.select.per_topic, config.models["gpt-4.1"].concurrency) == (7, 3, 2)
     assert config.clean.since == datetime(2026, 1, 2, tzinfo=UTC)
 

@@ -119,6 +119,8 @@ class FreshConfig(Section):
     """Drop near copies of these other versions' questions too."""
     against: Names = ()
     """Files or tables (a public benchmark, a training set) whose prompts' near copies are dropped."""
+    prompt_field: str | None = None
+    """The field of those that holds the prompt, where it is not recognised."""
 
 
 class EmbedConfig(Section):

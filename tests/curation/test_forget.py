@@ -35,6 +35,7 @@ def test_a_forgotten_user_leaves_no_trace_and_stays_out(curated, warm, example, 
         benchbuilder.evaluate("b", version="v1", config=config, **common)
     assert {("tables", "llm_calls"), ("tables", "embeddings")} <= files_holding(warm.folder, *traces)
 
+    benchbuilder.export(tmp_path / "before", version="v1", **common)
     result = benchbuilder.forget(users=user, **common)
     assert files_holding(warm.folder, *traces) == set()
     version = get_version(warm, "v1")
@@ -45,7 +46,9 @@ def test_a_forgotten_user_leaves_no_trace_and_stays_out(curated, warm, example, 
     assert {row["coverage"] for row in benchbuilder.leaderboard(version="v1", **common)["rows"]} == {1}
 
     later = benchbuilder.curate(example, version="v2", until="clean", **common)
-    assert later["dropped"]["forgotten"] == result["rows"]
+    assert later["dropped"]["forgotten"] >= result["rows"]
+    restored = benchbuilder.import_(tmp_path / "before", version="restored", **common)
+    assert restored["questions"] == curated["questions"] - version.withdrawn
     assert files_holding(warm.folder, *traces) == set()
 
 
@@ -56,6 +59,7 @@ def test_tidy_removes_only_what_no_version_needs(curated, warm, example):
     assert result["sources"]["rows_removed"] == result["cleaned"]["rows_removed"] == curated["input_rows"]
     assert result["embeddings"]["files_before"] > result["embeddings"]["files_after"] == 1
     assert len(warm.rows(tables.PROMPTS)) == curated["prompts"]
+    assert len(warm.rows(tables.SENDERS)) > curated["input_rows"]
     again = benchbuilder.curate(example, version="v2", **common)
     assert (again["ran"], get_version(warm, "v2").digest) == (
         ["clean", "select"],

@@ -12,7 +12,7 @@ from benchbuilder.curation.annotation.check import read_labels
 from benchbuilder.curation.scorer import QUALITIES
 from benchbuilder.store import tables
 from benchbuilder.store.versions import get_questions, get_version
-from loopback import embeddings, serve, wrong_key
+from loopback import embeddings, last_user_text, refusal, serve, wrong_key
 
 
 def curate(workspace, log, server, settings, **options):
@@ -48,11 +48,16 @@ def test_the_papers_way_with_ones_own_rubric_stops_at_the_budget_and_goes_on(cur
         "annotate.screen": False,
         "annotate.name_topics": False,
     }
-    with serve(Annotating(lambda text: [1] * (len(text) > 150))) as server:
+    script = Annotating(lambda text: [1] * (len(text) > 150))
+    with serve(
+        lambda request: refusal() if "Monty" in last_user_text(request) else script(request)
+    ) as server:
         with pytest.raises(BudgetError):
             curate(warm, example, server, settings, budget=0.02)
         assert 0 < sum(row["cost"] or 0 for row in warm.rows(tables.LLM_CALLS)) <= 0.02
-        curate(warm, example, server, settings)
+        curate(warm, example, server, settings, until="annotate")
+        assert curate(warm, example, server, settings)["llm_calls"] == 0
+    assert get_version(warm, "v2").summary["spend"]["calls"] == curated["prompts"]
     assert Counter(map(json.dumps, server.requests)).most_common(1)[0][1] == 1
     assert len(server.requests) == curated["prompts"]
     assert {tuple(question.qualities) for question in get_questions(warm, get_version(warm, "v2"))} == {

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 from rich.console import Console
 
+import benchbuilder
 import loopback
 from arena_folders import word_tokenizer
 from benchbuilder.config import Config, JudgeConfig
@@ -176,18 +177,19 @@ def test_faults_become_statuses_and_a_missing_verdict_is_asked_for_once(workspac
 
 
 @pytest.mark.slow
-def test_planted_strengths_are_recovered_and_a_judges_biases_undone(workspace, tmp_path):
-    publish(workspace, version("v1"), list(map(question, range(150))))
+def test_planted_strengths_are_recovered_and_a_judges_biases_undone(warm, example, tmp_path):
+    workspace, rule = warm, {"select.per_topic": 8, "select.min_score": 0, "select.min_topic_mean": 0}
+    drawn = benchbuilder.curate(example, version="wide", workspace=warm.folder, overrides=rule)["questions"]
     with loopback.serve(planted) as server:
         config = configure(server.url, word_tokenizer(tmp_path / "words"), models=JUDGES)
-        evaluate(workspace, config, ["org/strong", "weak", "wordy"], version="v1")
+        evaluate(workspace, config, ["org/strong", "weak", "wordy"], version="wide")
 
     def board(judge, **options):
-        return leaderboard(workspace, config, version="v1", judges=[judge], **options)
+        return leaderboard(workspace, config, version="wide", judges=[judge], **options)
 
     fair = board("fair", by="topic")
-    assert "Topic " in shown(show_leaderboard, fair)
-    assert sum(part["questions"] for part in fair["slices"]) == 150
+    assert "questions)" in shown(show_leaderboard, fair)
+    assert sum(part["questions"] for part in fair["slices"]) == drawn
     assert {row["model"]: row["rank"] for row in fair["rows"]} == {
         "org/strong": 1,
         "base": 2,
@@ -203,7 +205,7 @@ def test_planted_strengths_are_recovered_and_a_judges_biases_undone(workspace, t
     assert [model for model in scores(controlled) if model != "base"] == ["org/strong", "wordy", "weak"]
     assert scores(controlled)["org/strong"] - scores(controlled)["wordy"] > 15
     decision = gate(
-        workspace, config, "wordy", "org/strong", version="v1", judges=["likes-length"], features=["length"]
+        workspace, config, "wordy", "org/strong", version="wide", judges=["likes-length"], features=["length"]
     )
     assert "org/strong: worse" in shown(show_gate, decision)
     assert board("likes-length", features=["length"])["style"]["frozen"]

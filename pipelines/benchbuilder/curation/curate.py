@@ -1,9 +1,9 @@
 """The `curate` command: run the recipe, publish the version, log it to MLflow."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
+
+from pyspark.sql import functions as F
 
 from benchbuilder import privacy
 from benchbuilder.config import Config
@@ -14,15 +14,18 @@ from benchbuilder.curation.logs.read import find_logs
 from benchbuilder.curation.plan import STAGES, check_settings, settings_key, stored_config, trace_lineage
 from benchbuilder.curation.recipe import Recipe
 from benchbuilder.errors import ConfigError
-from benchbuilder.llm.ledger import Ledger
+from benchbuilder.llm.ledger import Ledger, total_spend
+from benchbuilder.llm.money import Spend
 from benchbuilder.progress import log
 from benchbuilder.store.question import Question
-from benchbuilder.store.tracking import Run, Tracker
+from benchbuilder.store.tables import LLM_CALLS
+from benchbuilder.store.tracking import Tracker
 from benchbuilder.store.versions import (
     Version,
     check_name,
     find_version,
     get_questions,
+    list_versions,
     name_taken,
     publish,
 )
@@ -41,6 +44,7 @@ _FIGURES = (
     "mean_score",
 )
 _DETAILS = ("dropped", "score_counts", "screens", "thresholds", "warnings", "runtimes")
+_PURPOSES = ["embed", "annotate", "screen", "name"]
 _SAMPLES = 3
 
 
@@ -101,15 +105,6 @@ def curate(
     return _finish(workspace, recipe, publish(workspace, draft, recipe.questions), recipe.questions, logs)
 
 
-def log_questions(run: Run, questions: Sequence[Question]) -> None:
-    """In the layout that MLflow's UI shows as a table."""
-    rows = [[q.question_id, q.topic, q.score, privacy.mask(prompt_text(q.messages))] for q in questions]
-    run.log_text(
-        json.dumps({"columns": ["question_id", "topic", "score", "prompt"], "data": rows}), "questions.json"
-    )
-    run.log(tags={"mlflow.loggedArtifacts": json.dumps([{"path": "questions.json", "type": "table"}])})
-
-
 def _summary(recipe: Recipe) -> dict[str, Any]:
     summary = {name: recipe.found.get(name) for name in (*_FIGURES, *_DETAILS)}
     if summary["prompts"] is None:
@@ -118,7 +113,20 @@ def _summary(recipe: Recipe) -> dict[str, Any]:
     if recipe.annotator and recipe.config.annotate.strategy == "adaptive":
         notes.append("Topic means and score counts come from the samples that adaptive annotation labelled.")
     seconds = {stage: round(done.seconds, 1) for stage, done in recipe.stages.done.items()}
-    return summary | {"stage_seconds": seconds, "spend": recipe.ledger.spend.as_dict(), "notes": notes}
+    return summary | {"stage_seconds": seconds, "spend": _spend_on_version(recipe), "notes": notes}
+
+
+def _spend_on_version(recipe: Recipe) -> dict[str, Any]:
+    """Read from the ledger, since a version may take several commands: tasks, budget stops, kills."""
+    workspace, config = recipe.workspace, recipe.config
+    if not workspace.exists(LLM_CALLS):
+        return Spend().as_dict()
+    curated = [version.created_at for version in list_versions(workspace) if version.kind == "curated"]
+    is_ours = F.col("model").isin(config.annotate.model, config.embed.model) & F.col("purpose").isin(
+        _PURPOSES
+    )
+    is_since = F.col("created_at") > curated[-1] if curated else F.lit(True)
+    return total_spend(workspace.read(LLM_CALLS).where(is_ours & is_since)).as_dict()
 
 
 def _result(recipe: Recipe, version: str, summary: dict[str, Any]) -> dict[str, Any]:
@@ -137,7 +145,7 @@ def _finish(
     workspace: Workspace, recipe: Recipe, version: Version, questions: Sequence[Question], logs: Sequence[str]
 ) -> dict[str, Any]:
     """Also on a rerun, which so mends a run that was killed between publishing and logging."""
-    tracker = Tracker(workspace, recipe.config.experiment)
+    tracker = Tracker.of(workspace, recipe.config, version)
     run, summary = tracker.version_run(version.version), version.summary
     metrics = {name: summary[name] for name in _FIGURES}
     for prefix, name in {"dropped": "dropped", "score": "score_counts", "screened": "screens"}.items():
@@ -146,10 +154,7 @@ def _finish(
     metrics |= {f"curation_spend/{name}": amount for name, amount in summary["spend"].items()}
     params = version.config | {"input_fingerprint": version.input_fingerprint, "parent": version.parent}
     run.log(params=params, metrics=metrics)
-    run.log_dataset("logs", version.input_fingerprint, ", ".join(logs), "input")
-    run.log_dataset(f"questions {version.version}", version.digest, workspace.location, "benchmark")
-    run.log_text(json.dumps(asdict(version), indent=2, default=str), "version.json")
-    log_questions(run, questions)
+    run.log_version(version, questions, ", ".join(logs))
 
     for warning in summary["warnings"]:
         log.warning("%s", warning)

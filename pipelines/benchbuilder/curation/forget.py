@@ -1,19 +1,17 @@
 """The `forget` command: the one sanctioned change to a version."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import reduce
 from typing import Any
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from benchbuilder.config import Config
-from benchbuilder.curation.curate import log_questions
 from benchbuilder.errors import ConfigError
 from benchbuilder.progress import log
 from benchbuilder.store import tables
-from benchbuilder.store.forgotten import KINDS, value_hash
+from benchbuilder.store.forgotten import KINDS, hash_of, value_hash
 from benchbuilder.store.tracking import Tracker
 from benchbuilder.store.upkeep import ALL_TABLES, erase_history
 from benchbuilder.store.versions import Version, get_questions, list_versions, version_row
@@ -41,7 +39,7 @@ def forget(
     )
     versions = list_versions(workspace)
     holders = [v for v in versions if v.version in in_questions or v.stage_keys.get("dedup") in in_logs]
-    _unname_topics(workspace, listed(workspace.read(tables.ASSIGNMENTS), "prompt_id"), versions)
+    _unname_topics(workspace, lambda table: listed(workspace.read(table), "prompt_id"))
 
     calls = workspace.read(tables.LLM_CALLS).select(
         "request_hash", F.explode("prompt_ids").alias("prompt_id")
@@ -51,11 +49,11 @@ def forget(
         for kind in (kind for kind in KINDS if kind in table.columns and workspace.exists(table)):
             _delete(workspace, table, listed(workspace.read(table), kind).select(kind))
 
-    withdrawn = _mark_withdrawn(workspace, config, versions, holders)
     log.info("forget: removing old files")
     for table in ALL_TABLES:
         if {"prompt_id", "prompt_ids", "name"} & table.columns.keys():
             erase_history(workspace, table)
+    withdrawn = _mark_withdrawn(workspace, config, versions, holders)
     held = [{"version": v.version, "withdrawn": withdrawn[v.version]} for v in holders]
     return {"rows": matched, "versions": held}
 
@@ -64,35 +62,51 @@ def _list_as_forgotten(
     workspace: Workspace, users: Sequence[str], ids: Sequence[str], rows: Sequence[str]
 ) -> int:
     """Record the names and their prompts first: from then on, no run lets them back in. Returns the rows matched."""
-    place = F.concat_ws(":", "origin", "position")
+    sources, columns = workspace.read(tables.SOURCES), ["origin", "position", *KINDS]
+    seen = sources.select(columns).union(workspace.read(tables.CLEANED).select(columns))
     named = (
         F.col("user").isin(list(users))
         | F.col("source_id").isin(list(ids))
         | F.col("prompt_id").isin(list(ids))
     )
     for row in rows:
-        named |= (place == row) | place.endswith(f"/{row}")
-    columns = ["origin", "position", *KINDS]
-    seen = (
-        workspace.read(tables.SOURCES).select(columns).union(workspace.read(tables.CLEANED).select(columns))
-    )
+        named |= _one_row(seen, row)
     matched = seen.where(named).distinct()
     questions = workspace.read(tables.QUESTIONS).where(F.col("question_id").isin(list(ids)))
-    given = [{"kind": "user", "value": user} for user in users]
-    given += [{"kind": kind, "value": value} for value in ids for kind in ("source_id", "prompt_id")]
 
-    def hashed(frame: DataFrame, kind: str, column: str) -> DataFrame:
-        return frame.select(F.lit(kind).alias("kind"), value_hash(kind, F.col(column)).alias("value_hash"))
+    given = [("user", user) for user in users] + [
+        (kind, value) for value in ids for kind in ("source_id", "prompt_id")
+    ]
+    names = workspace.frame(
+        tables.FORGOTTEN, [{"kind": k, "value_hash": hash_of(k, value)} for k, value in given]
+    )
+    tidied = workspace.read(tables.SENDERS).join(names, "value_hash", "left_semi")
+    prompts = (
+        matched.select("prompt_id").union(questions.select("prompt_id")).union(tidied.select("prompt_id"))
+    )
+    # A copy that differs only in case or spacing has another id, and would be kept in the forgotten one's place.
+    copies = sources.where("fate = 'duplicate'").join(
+        prompts.toDF("duplicate_of"), "duplicate_of", "left_semi"
+    )
+    hashed = value_hash("prompt_id", F.col("prompt_id")).alias("value_hash")
+    found = prompts.union(copies.select("prompt_id")).select(F.lit("prompt_id").alias("kind"), hashed)
 
-    typed = workspace.frame("kind string, value string", given)
-    parts = [hashed(typed.where(F.col("kind") == kind), kind, "value") for kind in KINDS]
-    parts += [hashed(frame, "prompt_id", "prompt_id") for frame in (matched, questions)]
-    entries = reduce(lambda first, second: first.union(second), parts).dropna().distinct()
-    count = matched.count() or questions.count()
+    entries = names.select("kind", "value_hash").union(found).dropna().distinct()
+    count = matched.count() or prompts.distinct().count()
     workspace.insert_missing(
         tables.FORGOTTEN, entries.withColumn("forgotten_at", F.current_timestamp()), ["value_hash"]
     )
     return count
+
+
+def _one_row(seen: DataFrame, row: str) -> Column:
+    place = F.concat_ws(":", "origin", "position")
+    is_it = (place == row) | place.endswith(f"/{row}")
+    found = collect(seen.where(is_it).select("origin", "prompt_id").distinct().limit(5))
+    if len({each["prompt_id"] for each in found}) > 1:
+        options = ", ".join(f"{each['prompt_id']} in {each['origin']}" for each in found)
+        raise ConfigError(f"`{row}` has held several prompts ({options}); name the right one with --id.")
+    return is_it
 
 
 def _delete(workspace: Workspace, table: tables.Table, matching: DataFrame) -> None:
@@ -101,44 +115,49 @@ def _delete(workspace: Workspace, table: tables.Table, matching: DataFrame) -> N
         workspace.delete(table, matching)
 
 
-def _unname_topics(workspace: Workspace, leaving: DataFrame, versions: Sequence[Version]) -> None:
-    """A topic's keywords and name are the words of its prompts, so one that loses half of them loses these too."""
-    lost = leaving.groupBy("stage_key", "topic_id").count()
-    topics = workspace.read(tables.TOPICS).join(lost, ["stage_key", "topic_id"]).where("2 * count >= size")
-    emptied = collect(topics.select("stage_key", "topic_id"))
-    if not emptied:
-        return
-    pairs = [
-        (v, row["topic_id"])
-        for v in versions
-        for row in emptied
-        if v.stage_keys.get("topics") == row["stage_key"]
-    ]
-    scores = [
-        {"stage_key": version.stage_keys["select"], "topic_id": topic_id} for version, topic_id in pairs
-    ]
-    questions = [{"version": version.version, "topic_id": topic_id} for version, topic_id in pairs]
-    plain = "concat('topic ', stored.topic_id)"
-    by_stage, by_version = "stage_key string, topic_id int", "version string, topic_id int"
-    workspace.update(tables.TOPIC_SCORES, workspace.frame(by_stage, scores), f"name = {plain}")
-    workspace.update(tables.QUESTIONS, workspace.frame(by_version, questions), f"topic = {plain}")
-    workspace.update(tables.TOPICS, workspace.frame(by_stage, emptied), f"name = {plain}, keywords = array()")
+def _unname_topics(workspace: Workspace, leaving: Callable[[tables.Table], DataFrame]) -> None:
+    """Blank the names that come from forgotten words, in the child versions that inherited them too.
+
+    Those are the keywords of a topic that loses half its prompts, and an LLM's name for one that loses a question.
+    """
+    topics, per_topic = workspace.read(tables.TOPICS), ["stage_key", "topic_id"]
+    sizes = workspace.read(tables.ASSIGNMENTS).groupBy(per_topic).agg(F.count("*").alias("held"))
+    lost = (
+        leaving(tables.ASSIGNMENTS)
+        .groupBy(per_topic)
+        .count()
+        .join(sizes, per_topic)
+        .where("2 * count >= held")
+    )
+    curated = workspace.read(tables.TOPIC_SCORES).select("topic_id", "name")
+    of_questions = leaving(tables.QUESTIONS).selectExpr("topic_id", "topic AS name").intersect(curated)
+    by_llm = of_questions.subtract(topics.select("topic_id", "name"))
+    names = collect(topics.join(lost, per_topic).select("topic_id", "name").union(by_llm))
+    if names:
+        blank, plain = (
+            workspace.frame("topic_id int, name string", names),
+            "concat('topic ', stored.topic_id)",
+        )
+        workspace.update(tables.TOPICS, blank, f"name = {plain}, keywords = array()")
+        workspace.update(tables.QUESTIONS, blank.toDF("topic_id", "topic"), f"topic = {plain}")
+        workspace.update(tables.TOPIC_SCORES, blank, f"name = {plain}")
 
 
 def _mark_withdrawn(
     workspace: Workspace, config: Config, versions: Sequence[Version], holders: Sequence[Version]
 ) -> dict[str, int]:
-    """Counted from what is left, so that a second run gets the same. MLflow's copies are removed, and the table redone."""
-    tracker, withdrawn = Tracker(workspace, config.experiment), {}
+    """Counted from what is left, so that a second run gets the same. MLflow's artifacts are logged afresh."""
+    withdrawn = {}
     for version in versions:
         left = get_questions(workspace, version)
         gone = withdrawn[version.version] = version.questions - len(left)
         if gone == version.withdrawn and version not in holders:
             continue
+        tracker = Tracker.of(workspace, config, version)
         for run in tracker.runs(version.version):
             run.delete_artifacts()
         run = tracker.version_run(version.version)
-        log_questions(run, left)
+        run.log_questions(left)
         if gone != version.withdrawn:
             run.log(tags={"benchbuilder.withdrawn": f"in part: {gone} of {version.questions} questions"})
             row = version_row(replace(version, withdrawn=gone))

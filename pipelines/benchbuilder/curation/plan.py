@@ -81,8 +81,12 @@ def stored_config(config: Config) -> dict[str, Any]:
 
 def trace_lineage(workspace: Workspace, config: Config, version: str, parent: str | None) -> Lineage:
     if parent == LATEST:
-        # The newest from before `version` itself, so that a rerun finds the same one. A first run has none.
-        curated = [each.version for each in list_versions(workspace) if each.kind == "curated"]
+        # The newest from before `version` itself, so that a rerun finds the same one. Random controls do not count.
+        curated = [
+            each.version
+            for each in list_versions(workspace)
+            if each.kind == "curated" and each.config["select"]["strategy"] == "hard"
+        ]
         parent = [None, *takewhile(lambda name: name != version, curated)][-1]
     ancestors: list[Version] = []
     while parent:

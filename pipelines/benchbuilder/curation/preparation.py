@@ -7,16 +7,20 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from benchbuilder.config import Config, SourceConfig
+from benchbuilder.config import Config, FreshConfig, SourceConfig
 from benchbuilder.curation.clean import clean
 from benchbuilder.curation.dedup import assign_fates, keep_prompts, link_copies
 from benchbuilder.curation.frames import row_hashes
 from benchbuilder.curation.logs.read import Logs, read_logs
 from benchbuilder.errors import InputError
 from benchbuilder.identity import digest
+from benchbuilder.progress import log
 from benchbuilder.store.tables import CLEANED, FORGOTTEN, LINKS, PROMPTS, QUESTIONS, SOURCES
 from benchbuilder.store.versions import Version
 from benchbuilder.store.workspace import Workspace, collect
+
+# A live table goes on gaining these while a run is retried.
+_OUTSIDE = ("outside_window", "undated")
 
 
 def store_cleaned(workspace: Workspace, key: str, logs: Logs, config: Config) -> dict[str, Any]:
@@ -41,7 +45,9 @@ def store_cleaned(workspace: Workspace, key: str, logs: Logs, config: Config) ->
     return {
         "input_rows": sum(row["rows"] for row in fates),
         "dropped": _by_count({row["fate"]: row["rows"] for row in fates if row["fate"]}),
-        "input_fingerprint": digest({str(row["fate"]): (row["rows"], row["content"]) for row in fates}),
+        "input_fingerprint": digest(
+            {str(row["fate"]): (row["rows"], row["content"]) for row in fates if row["fate"] not in _OUTSIDE}
+        ),
         "has_flags": passed["moderated"] > 0,
         "logged_labels": passed["labelled"],
         # A gateway's log names one service account for everybody, which says nothing of who asked.
@@ -81,14 +87,19 @@ def store_prompts(
 
 
 def already_published(
-    workspace: Workspace, versions: Sequence[Version], files: Logs | None
+    workspace: Workspace, versions: Sequence[Version], files: Logs | None, rule: FreshConfig
 ) -> DataFrame | None:
     """The `messages` that a fresh benchmark must not repeat."""
     parts = [
         workspace.read(QUESTIONS, version=version.version, digest=version.digest) for version in versions
     ]
     if files:
-        parts.append(read_logs(workspace.spark, files, SourceConfig()))
+        rows = read_logs(workspace.spark, files, SourceConfig(prompt_field=rule.prompt_field))
+        unread = rows.where("problem != 'folded'").groupBy("problem").count().collect()
+        if unread:
+            skipped = describe_drops({row[0]: row[1] for row in unread})
+            log.warning("Some rows of `fresh.against` could not be compared with: %s.", skipped)
+        parts.append(rows)
     return reduce(lambda a, b: a.union(b), (part.select("messages") for part in parts)) if parts else None
 
 

@@ -25,7 +25,7 @@ from benchbuilder.curation.topics.clustering import MIN_ROWS
 from benchbuilder.curation.topics.stage import Inherited, store_topics
 from benchbuilder.errors import InputError
 from benchbuilder.identity import digest
-from benchbuilder.llm.endpoint import resolve
+from benchbuilder.llm.endpoint import aliases, resolve
 from benchbuilder.llm.ledger import Ledger
 from benchbuilder.store.question import Question
 from benchbuilder.store.stages import Stages
@@ -61,11 +61,13 @@ class Recipe:
         files = logs.find_logs(self.config.fresh.against) if self.config.fresh.against else None
         fresh = (
             [version.digest for version in self.not_to_repeat],
-            files and logs.fingerprint(self.workspace.spark, files),
+            files and (logs.fingerprint(self.workspace.spark, files), self.config.fresh.prompt_field),
         )
 
         def work(key: str) -> dict[str, Any]:
-            published = preparation.already_published(self.workspace, self.not_to_repeat, files)
+            published = preparation.already_published(
+                self.workspace, self.not_to_repeat, files, self.config.fresh
+            )
             return preparation.store_prompts(
                 self.workspace, key, self.keys["clean"], self.config, self.parent, published
             )
@@ -86,6 +88,7 @@ class Recipe:
             "embed",
             (self.found["prompts_fingerprint"], self.keys["embedding_model"], inherited),
             lambda key: store_vectors(self.workspace, self.ledger, self.config, self.prompts, self.parent),
+            mark=self.config.embed.model not in aliases(self.config),  # an API's lost calls are tried again
         )
         self.keys["embedder"] = self.found["embedder"]
 

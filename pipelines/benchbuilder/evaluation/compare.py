@@ -4,8 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from pyspark.sql import functions as F
-
 from benchbuilder.config import Config
 from benchbuilder.errors import InputError
 from benchbuilder.evaluation import version_changes as changes
@@ -13,13 +11,14 @@ from benchbuilder.evaluation.games import Contest, contest, names
 from benchbuilder.evaluation.model_names import AliasSource, File, match
 from benchbuilder.evaluation.quality import Yardstick, rated_rows
 from benchbuilder.evaluation.results import Results, load_results
+from benchbuilder.llm.ledger import total_spend
 from benchbuilder.progress import heartbeat
 from benchbuilder.stats.board import Board
 from benchbuilder.stats.shift import link, shifts
 from benchbuilder.stats.style import StyleControl
 from benchbuilder.store.tables import LLM_CALLS
 from benchbuilder.store.versions import list_versions
-from benchbuilder.store.workspace import Workspace, collect
+from benchbuilder.store.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -176,10 +175,10 @@ def _judge_changes(old: _Scored, new: _Scored) -> Iterator[str]:
         yield f"The judges differ ({', '.join(panels)}), so a shift may be the judge's doing."
     for judge in sorted(set(old.played.judges) & set(new.played.judges)):
         setups = [
-            {verdict.judge_key for verdict in side.results.verdicts if verdict.judge == judge} - {None}
+            {verdict.judge_key for verdict in side.results.verdicts if verdict.judge == judge}
             for side in (old, new)
         ]
-        if all(setups) and setups[0] != setups[1]:
+        if setups[0] != setups[1]:
             yield f"{judge} had another model, prompt or setting in {new.name}, so a shift may be its doing."
 
 
@@ -201,12 +200,5 @@ def _evaluation_spend(workspace: Workspace, results: Results) -> dict[str, Any] 
     calls = workspace.read(LLM_CALLS).join(
         workspace.frame("request_hash string", rows), "request_hash", "semi"
     )
-    (spend,) = collect(
-        calls.select(
-            F.count("*").alias("calls"),
-            *(F.coalesce(F.sum(name), F.lit(0)).alias(name) for name in ("input_tokens", "output_tokens")),
-            F.sum("cost").alias("dollars"),
-            F.count_if(F.col("cost").isNull() & (F.col("input_tokens") > 0)).alias("unpriced_calls"),
-        )
-    )
-    return spend
+    spend = total_spend(calls)
+    return spend.as_dict() | ({"dollars": None} if spend.unpriced_calls == spend.calls else {})

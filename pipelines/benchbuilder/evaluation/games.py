@@ -21,6 +21,14 @@ from benchbuilder.store.question import Question
 
 
 @dataclass(frozen=True)
+class QuestionGroup:
+    name: str
+    topics: list[str]
+    """Their names, the most central first."""
+    questions: list[Question]
+
+
+@dataclass(frozen=True)
 class Contest:
     """The games of some judges on some questions, and how to score them."""
 
@@ -35,6 +43,16 @@ class Contest:
     fit_key: str
     resampling: Resampling
     warnings: list[str]
+
+    def by_category(self) -> list[QuestionGroup]:
+        return [
+            QuestionGroup(name, [], [q for q in self.questions if q.category == name])
+            for name in self.baselines
+        ]
+
+    def on(self, questions: list[Question]) -> "Contest":
+        ids = {question.question_id for question in questions}
+        return replace(self, questions=questions, games=[game for game in self.games if game.prompt in ids])
 
     def board(self) -> Board:
         board = leaderboard(self.games, self.control, self.resampling, len(self.questions))
@@ -67,6 +85,7 @@ def contest(
         raise InputError(
             f"Version `{results.version.version}` has no verdicts{scope}; run `evaluate` or `import` first."
         )
+    everyone = {verdict.model for verdict in verdicts}
     chosen = _judges(verdicts, names(judges), config.judge)
     verdicts = [verdict for verdict in verdicts if verdict.judge in chosen]
     baselines = {
@@ -87,7 +106,10 @@ def contest(
         control=StyleCoefficients.from_json(frozen) if frozen else style,
         fit_key=key,
         resampling=resampling,
-        warnings=list(_warnings(verdicts, categories, baselines)),
+        warnings=[
+            *_warnings(verdicts, categories, baselines),
+            *_left_out(everyone, verdicts, baselines, config.judge),
+        ],
     )
 
 
@@ -187,17 +209,30 @@ def _judges(verdicts: list[Verdict], named: Sequence[str], config: JudgeConfig) 
     return sorted(named or known.intersection(config.models) or known)
 
 
+def _left_out(
+    everyone: set[str], verdicts: list[Verdict], baselines: dict[str, str], judge: JudgeConfig
+) -> Iterator[str]:
+    if absent := sorted(everyone - {verdict.model for verdict in verdicts} - set(baselines.values())):
+        yield f"Left out, as they met only other judges or baselines: {', '.join(absent)}."
+    for category, baseline in baselines.items():
+        if (wanted := configured_baseline(category, judge)) not in (None, baseline):
+            yield f"`{category}` has no verdicts against {wanted}, so it is scored against {baseline}."
+
+
 def _warnings(
     verdicts: list[Verdict], categories: dict[str, str], baselines: dict[str, str]
 ) -> Iterator[str]:
     panels, setups = defaultdict(set), defaultdict(set)
     for verdict in verdicts:
         panels[verdict.model].add(verdict.judge)
-        if verdict.judge_key:
-            setups[verdict.judge, categories[verdict.question_id]].add(verdict.judge_key)
+        # An imported verdict has no key, and was given under another prompt than ours.
+        setups[verdict.judge, categories[verdict.question_id]].add(verdict.judge_key)
     if len(set(map(frozenset, panels.values()))) > 1:
         yield "The models had different judges, so their scores are not comparable; choose judges with -j."
     for judge in sorted({judge for (judge, _), keys in setups.items() if len(keys) > 1}):
-        yield f"{judge} judged under more than one prompt or setting; evaluate the earlier models again."
+        yield (
+            f"{judge} judged under more than one prompt or setting; evaluate the earlier models again, "
+            "or set `judge.prompt` to theirs."
+        )
     if len(set(baselines.values())) > 1:
         yield "The categories have different baselines, and a score is the mean over them; see --by category."

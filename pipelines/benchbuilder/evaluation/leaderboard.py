@@ -10,9 +10,9 @@ from typing import Any
 
 from benchbuilder.config import Config
 from benchbuilder.errors import ConfigError, InputError
-from benchbuilder.evaluation.games import Contest, contest, names
+from benchbuilder.evaluation.games import Contest, QuestionGroup, contest, names
 from benchbuilder.evaluation.results import Results, load_results, save_fits
-from benchbuilder.evaluation.topic_groups import QuestionGroup, topic_groups
+from benchbuilder.evaluation.topic_groups import topic_groups
 from benchbuilder.progress import heartbeat
 from benchbuilder.spreadsheet import write_csv
 from benchbuilder.stats.board import Board
@@ -51,10 +51,7 @@ def leaderboard(
             save_fits(workspace, results, {whole.fit_key: board.style.to_json()})
             result["style"]["frozen"] = True
         if by == "category":
-            groups = [
-                QuestionGroup(name, [], [q for q in whole.questions if q.category == name])
-                for name in whole.baselines
-            ]
+            groups = whole.by_category()
         else:
             groups = topic_groups(workspace, results.version, whole.questions) if by else []
         # A slice is too small for a style fit of its own, so it takes the whole board's.
@@ -148,14 +145,13 @@ def _rows(results: Results, scored: Contest, board: Board) -> list[dict[str, Any
 
 
 def _slice(results: Results, whole: Contest, group: QuestionGroup) -> dict[str, Any]:
-    ids = {question.question_id for question in group.questions}
-    part = replace(whole, questions=group.questions, games=[g for g in whole.games if g.prompt in ids])
+    part = whole.on(group.questions)
     try:
         rows = _rows(results, part, part.board())
     except InputError:
         # A partial import can leave a slice with nothing to score.
         rows = []
-    return {"name": group.name, "topics": group.topics, "questions": len(ids), "rows": rows}
+    return {"name": group.name, "topics": group.topics, "questions": len(group.questions), "rows": rows}
 
 
 def _shared_judges(both: Contest, candidate: str, against: str) -> list[str]:

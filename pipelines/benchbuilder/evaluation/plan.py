@@ -86,7 +86,8 @@ def _baselines(results: Results, config: Config) -> dict[str, str]:
         baseline = configured_baseline(category, config.judge)
         if not baseline and category in met:
             baseline = choose_baseline(category, met[category], config.judge)
-        baseline = baseline or results.version.summary.get("baseline") or PUBLISHED_BASELINES.get(category)
+        if not baseline and results.version.kind == "imported":
+            baseline = results.version.summary.get("baseline") or PUBLISHED_BASELINES.get(category)
         if not baseline:
             raise ConfigError(f"No baseline is set for `{category}`; put an alias under `judge.baseline`.")
         baselines[category] = baseline

@@ -142,8 +142,9 @@ def quality(
         warnings = ranking.warnings + result["warnings"]
         return {"version": None, "scores": str(ranking.path), **result, "warnings": warnings}
     with heartbeat("quality"):
-        result = version_quality(load_results(workspace, version), config, yardstick, features, intervals)
-        tracker = Tracker(workspace, config.experiment)
+        results = load_results(workspace, version)
+        result = version_quality(results, config, yardstick, features, intervals)
+        tracker = Tracker.of(workspace, config, results.version)
         run_id = _log(tracker, result, yardstick)
     return result | {"mlflow": {"run_id": run_id, "tracking_uri": tracker.uri}}
 

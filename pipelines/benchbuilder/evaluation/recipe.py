@@ -39,12 +39,10 @@ def evaluate(
         plan = make_plan(results, config, models)
         result = {"version": version, "models": list(models), "dry_run": dry_run, "llm_calls": 0}
         if dry_run:
-            return (
-                result | estimate(workspace, ledger, results, plan) | {"rows": [], "warnings": plan.warnings}
-            )
+            return result | estimate(ledger, results, plan) | {"rows": [], "warnings": plan.warnings}
         if plan.answering:
             load_tokenizer(config.style.tokenizer)  # so that it fails before anything is paid for
-        tracker = Tracker(workspace, config.experiment)
+        tracker = Tracker.of(workspace, config, results.version)
         run = tracker.child_run(version, _run_name(plan))
         try:
             results = _answer(workspace, config, ledger, results, plan)

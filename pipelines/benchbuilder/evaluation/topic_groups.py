@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from pyspark.sql import functions as F
 
 from benchbuilder.errors import InputError
-from benchbuilder.evaluation.games import topic_of
+from benchbuilder.evaluation.games import QuestionGroup, topic_of
 from benchbuilder.stats.rollup import Topic, roll_up
 from benchbuilder.store.question import Question
 from benchbuilder.store.tables import TOPICS
@@ -15,14 +14,6 @@ from benchbuilder.store.versions import Version
 from benchbuilder.store.workspace import Workspace, collect
 
 _DIMENSIONS = 24  # few enough that topics with related words, and not only the same words, come out near
-
-
-@dataclass(frozen=True)
-class QuestionGroup:
-    name: str
-    topics: list[str]
-    """Their names, the most central first."""
-    questions: list[Question]
 
 
 def topic_groups(

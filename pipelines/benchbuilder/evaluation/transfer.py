@@ -16,6 +16,7 @@ from benchbuilder.evaluation.records import Answer, Verdict
 from benchbuilder.evaluation.results import Results, load_results, save_answers, save_fits, save_verdicts
 from benchbuilder.identity import digest
 from benchbuilder.progress import heartbeat
+from benchbuilder.store.forgotten import forgotten_hashes, hash_of
 from benchbuilder.store.question import Question
 from benchbuilder.store.tracking import Tracker
 from benchbuilder.store.versions import Version, check_name, find_version, name_taken, publish
@@ -43,13 +44,18 @@ def import_(
     path = Path(path).expanduser()
     with heartbeat("import"):
         contents = read_arena(path, baseline)
+        forgotten = _drop_forgotten(workspace, contents)
         exists = find_version(workspace, version) is not None
-        stored = load_results(workspace, version) if exists else _new(version, contents, path, baseline)
+        stored = (
+            load_results(workspace, version) if exists else _new(version, contents, path, baseline, config)
+        )
         _check_questions(contents, stored, path)
         warnings = [
             f"{count:,} {kind} are given twice and differ; the later ones were taken."
             for kind, count in (+contents.repeats).items()
         ]
+        if forgotten:
+            warnings.append(f"Left out {forgotten:,} questions that were forgotten.")
         answers = _on_questions(contents.answers.values(), stored, "answers", warnings)
         verdicts = _on_questions(contents.verdicts.values(), stored, "verdicts", warnings)
         verdicts = _with_baselines(verdicts, stored.questions, config, baseline, warnings)
@@ -60,7 +66,7 @@ def import_(
             published = publish(workspace, stored.version, stored.questions)
             run = Tracker(workspace, config.experiment).version_run(version)
             run.log(params={"kind": "imported"}, metrics={"questions": published.questions})
-            run.log_dataset(path.name, published.input_fingerprint, str(path), "input")
+            run.log_version(published, stored.questions, str(path))
         save_answers(workspace, stored, new_answers)
         save_verdicts(workspace, stored, new_verdicts)
         save_fits(
@@ -101,18 +107,38 @@ def _inventory(questions: list[Question], answers: list[Answer], verdicts: list[
     }
 
 
-def _new(name: str, contents: Contents, path: Path, baseline: str | None) -> Results:
+def _drop_forgotten(workspace: Workspace, contents: Contents) -> int:
+    """An earlier export still holds them. Their answers and verdicts then match no question, and go too."""
+    listed = forgotten_hashes(workspace)
+    questions = list(contents.questions.values()) or contents.implied_questions()
+    gone = {
+        question.question_id for question in questions if hash_of("prompt_id", question.prompt_id) in listed
+    }
+    if gone:
+        contents.questions = {q.question_id: q for q in questions if q.question_id not in gone}
+    return len(gone)
+
+
+def _new(name: str, contents: Contents, path: Path, baseline: str | None, config: Config) -> Results:
     questions = list(contents.questions.values()) or contents.implied_questions()
     fingerprint = digest(sorted(digest(asdict(question)) for question in questions))
     summary = {"source": path.name, "baseline": baseline}
-    return Results(Version(name, "imported", {}, fingerprint, summary=summary), questions)
+    return Results(
+        Version(
+            name,
+            "imported",
+            config.model_dump(include={"experiment"}, exclude_none=True),
+            fingerprint,
+            summary=summary,
+        ),
+        questions,
+    )
 
 
 def _check_questions(contents: Contents, stored: Results, path: Path) -> None:
     prompts = {question.question_id: prompt_text(question) for question in stored.questions}
     given = {uid: prompt_text(question) for uid, question in contents.questions.items() if question.messages}
-    # Questions that were forgotten are still in the files.
-    if given and not (given == prompts or (stored.version.withdrawn and prompts.items() <= given.items())):
+    if given and given != prompts:
         raise name_taken(stored.version.version)
     named = {question.question_id for question in contents.implied_questions()}
     if named and named.isdisjoint(prompts):

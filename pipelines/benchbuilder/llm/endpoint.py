@@ -137,6 +137,10 @@ def _endpoint(alias: str, model: ModelConfig, servers: list[Server]) -> Endpoint
     if clash := next((name for name in ("model", "messages", "stream") if model.params.get(name)), None):
         raise ConfigError(f"`{clash}` cannot be among the params of `{alias}`; remove it.")
     checked = []
+    if unsendable := sorted({"api_key", "extra_headers", "extra_query"} & model.params.keys()):
+        raise ConfigError(
+            f"`{alias}` has `{unsendable[0]}` in its params, which are the request's body; name a key with `api_key_env`."
+        )
     for server in servers:
         url = server.url or (_default_url() if model.api == "openai" else None)
         url = url and url.strip().rstrip("/").removesuffix("/chat/completions")
@@ -152,7 +156,10 @@ def _is_address(url: str) -> bool:
     try:
         parts = urlsplit(url)
         return (
-            parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and "@" not in url
+            parts.scheme in ("http", "https")
+            and bool(parts.hostname)
+            and parts.port != 0
+            and not {"@", "?"} & set(url)
         )
     except ValueError:
         return False

@@ -17,7 +17,7 @@ from benchbuilder.llm import money
 from benchbuilder.llm.calls import Reply, Request, Status, prepare
 from benchbuilder.llm.dispatch import Dispatcher
 from benchbuilder.llm.endpoint import Endpoint
-from benchbuilder.llm.money import Estimate
+from benchbuilder.llm.money import Estimate, Spend
 from benchbuilder.llm.plan import BATCH_INPUTS, BATCH_TOKENS, INPUT_BYTES
 from benchbuilder.progress import duration, log
 from benchbuilder.store.fill import Chunk, Pace, fill
@@ -57,7 +57,7 @@ class Ledger:
     ) -> list[Reply]:
         """A reply for each of a bounded list of requests, in their order. `readable` runs on the workers."""
         hashes, distinct = _prepared(endpoint, requests)
-        replies = self._stored_replies(distinct)
+        replies = self.stored_replies(distinct)
         pending = _still_to_send(distinct, replies)
         lost_before = sum(reply.status.retryable for reply in replies.values())
         total, size, started = len(pending), self._config.chunk_calls, time.monotonic()
@@ -167,7 +167,7 @@ class Ledger:
         """What `ask` or `chat` would still have to pay. Sends nothing."""
         if isinstance(requests, Sequence):
             _, distinct = _prepared(endpoint, requests)
-            pending = _still_to_send(distinct, self._stored_replies(distinct))
+            pending = _still_to_send(distinct, self.stored_replies(distinct))
             calls, size = len(pending), sum(len(row["payload"].encode()) for row in pending)
         else:
             final = self._calls().where(F.col("status").isin(_FINAL))
@@ -216,7 +216,7 @@ class Ledger:
     def _calls(self, endpoint: Endpoint | None = None) -> DataFrame:
         return self._workspace.read(LLM_CALLS, **({"model": endpoint.alias} if endpoint else {}))
 
-    def _stored_replies(self, hashes: Iterable[str]) -> dict[str, Reply]:
+    def stored_replies(self, hashes: Iterable[str]) -> dict[str, Reply]:
         keys = [{"request_hash": request_hash} for request_hash in hashes]
         if not (keys and self._workspace.exists(LLM_CALLS)):
             return {}
@@ -224,6 +224,17 @@ class Ledger:
             self._workspace.frame("request_hash string", keys), "request_hash", "left_semi"
         )
         return {row["request_hash"]: Reply.from_row(row) for row in collect(_best(found))}
+
+
+def total_spend(calls: DataFrame) -> Spend:
+    """What these rows of `llm_calls` cost."""
+    sums = {"input_tokens": "input_tokens", "output_tokens": "output_tokens", "dollars": "cost"}
+    totals = calls.where("attempts IS DISTINCT FROM 0").select(
+        F.count("*").alias("calls"),
+        *(F.coalesce(F.sum(column), F.lit(0)).alias(name) for name, column in sums.items()),
+        F.count_if(F.col("cost").isNull() & (F.col("input_tokens") > 0)).alias("unpriced_calls"),
+    )
+    return Spend(**collect(totals)[0])
 
 
 def _best(calls: DataFrame) -> DataFrame:

@@ -20,9 +20,12 @@ Row = dict[str, Any]
 
 
 def chat_calls(plan: Plan, rows: Iterable[Row], readable: Callable[[str], bool] | None) -> Iterator[Call]:
+    # The SDK's way to write a server's own fields.
+    params = dict(plan.model.params)
+    params |= params.pop("extra_body", None) or {}
     for row in rows:
         messages = json.loads(row["payload"])
-        body = {**plan.model.params, "model": plan.model.model, "messages": messages}
+        body = {**params, "model": plan.model.model, "messages": messages}
         read = partial(_read_chat, messages, readable)
         size = len(row["payload"].encode())
         yield Call(row["request_hash"], row["prompt_ids"], "/chat/completions", body, size, read)

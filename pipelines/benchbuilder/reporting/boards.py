@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from benchbuilder.reporting.console import Result, as_text, money, plain_table, say, warn
+from benchbuilder.reporting.console import Result, as_text, estimates_table, money, plain_table, say, warn
 
 _VERDICT_STYLES = {"better": "bold green", "worse": "bold red", "undecided": "bold yellow"}
 _SMALL = "* too few prompts or topics to trust the interval"
@@ -42,13 +42,8 @@ def show_evaluation(result: Result, console: Console) -> None:
         say(console, f"MLflow run {result['mlflow']['run_id']} in {result['mlflow']['tracking_uri']}")
         return
     console.print(as_text(f"{result['version']}: a dry run; nothing was sent", "bold"))
-    table = plain_table(("Step", "Model"), ("Calls", "Tokens in", "Tokens out", "Cost"))
-    for step in (*result["plan"], {"step": "total", "model": "", **result["estimate"]}):
-        counts = (f"{step[name]:,}" for name in ("calls", "input_tokens", "output_tokens"))
-        cells = (step["step"], step["model"], *counts, money(step["dollars"]))
-        table.add_row(*map(as_text, cells), style="bold" if step["step"] == "total" else None)
-    console.print(table)
-    say(console, "Replies not yet written are taken to be of the usual length, with no follow-ups.", "dim")
+    steps = [(f"{step['step']}: {step['model']}", step) for step in result["plan"]]
+    console.print(estimates_table([*steps, ("total", result["estimate"])]))
     warn(result["warnings"], console)
 
 

@@ -23,6 +23,16 @@ def plain_table(words: Iterable[str], figures: Iterable[str]) -> Table:
     return table
 
 
+def estimates_table(steps: Iterable[tuple[str, Result]]) -> Table:
+    table = plain_table(("Step",), ("Calls", "Tokens in", "Tokens out", "Cost"))
+    for name, estimate in steps:
+        counts = (f"{estimate[key]:,}" for key in ("calls", "input_tokens", "output_tokens"))
+        table.add_row(
+            as_text(name), *counts, money(estimate["dollars"]), style="bold" if name == "total" else None
+        )
+    return table
+
+
 def money(amount: float | None) -> str:
     if amount is None:
         return "no price set"

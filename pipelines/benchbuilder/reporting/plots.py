@@ -9,7 +9,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from benchbuilder.evaluation.topic_groups import QuestionGroup
+from benchbuilder.evaluation.games import QuestionGroup
 from benchbuilder.privacy import mask
 from benchbuilder.reporting.report_data import MapTopic, Standings
 from benchbuilder.stats.board import Row

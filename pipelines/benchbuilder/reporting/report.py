@@ -28,7 +28,7 @@ def report(
             size = path.write_bytes(page.encode())
         except OSError as error:
             raise BenchBuilderError(f"Cannot write {path}: {error.strerror}; choose another path.") from None
-        tracker = Tracker(workspace, config.experiment)
+        tracker = Tracker.of(workspace, config, data.results.version)
         run = tracker.version_run(version)
         run.log_text(page, "report.html")
     return {

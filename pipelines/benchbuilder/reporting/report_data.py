@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from benchbuilder.config import Config
 from benchbuilder.curation.scorer import QUALITIES
 from benchbuilder.errors import BenchBuilderError, InputError
-from benchbuilder.evaluation.games import Contest, contest, topic_of
+from benchbuilder.evaluation.games import Contest, QuestionGroup, contest, topic_of
 from benchbuilder.evaluation.judge_card import judge_cards
 from benchbuilder.evaluation.results import Results, load_results
-from benchbuilder.evaluation.topic_groups import QuestionGroup, topic_groups
+from benchbuilder.evaluation.topic_groups import topic_groups
 from benchbuilder.stats.board import Board
 from benchbuilder.store.tables import TOPIC_SCORES, TOPICS
 from benchbuilder.store.versions import Version
@@ -87,10 +87,7 @@ def assemble(
         except BenchBuilderError as error:
             warnings.append(f"Style-controlled scores are left out. {error}")
     if len(groups) < 2:
-        groups = [
-            QuestionGroup(name, [], [q for q in whole.questions if q.category == name])
-            for name in whole.baselines
-        ]
+        groups = whole.by_category()
     cards = judge_cards(results, config)
     standings = Standings(whole, whole.board(), controlled, _slices(whole, groups), cards)
     return ReportData(results, list(topics), standings, warnings)
@@ -99,10 +96,8 @@ def assemble(
 def _slices(whole: Contest, groups: Sequence[QuestionGroup]) -> list[tuple[QuestionGroup, Board]]:
     slices = []
     for group in groups:
-        ids = {question.question_id for question in group.questions}
-        games = [game for game in whole.games if game.prompt in ids]
         with suppress(InputError):  # a partial import can leave a group with nothing to score
-            slices.append((group, replace(whole, questions=group.questions, games=games).board()))
+            slices.append((group, whole.on(group.questions).board()))
     return slices if len(slices) > 1 else []
 
 

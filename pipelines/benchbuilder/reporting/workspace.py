@@ -6,7 +6,7 @@ from textwrap import shorten
 from rich.console import Console
 
 from benchbuilder.progress import duration
-from benchbuilder.reporting.console import Result, as_text, money, plain_table, say, warn
+from benchbuilder.reporting.console import Result, as_text, estimates_table, money, plain_table, say, warn
 
 _SCREENS = {
     "moderation_flags": "the log's moderation flags",
@@ -143,14 +143,7 @@ def _show_estimates(result: Result, console: Console) -> None:
         say(console, "A dry run: these settings make no paid calls.", "bold")
         return
     say(console, "A dry run; nothing was sent. A run would spend about:", "bold")
-    table = plain_table(("Step",), ("Calls", "Tokens in", "Tokens out", "Cost"))
-    rows = {
-        **result["estimates"],
-        "total": result["estimate"],
-        "(labelling all)": result.get("if_all_are_labelled"),
-    }
-    for name, estimate in rows.items():
-        if estimate:
-            counts = (f"{estimate[key]:,}" for key in ("calls", "input_tokens", "output_tokens"))
-            table.add_row(as_text(name), *counts, money(estimate["dollars"]))
-    console.print(table)
+    steps = [*result["estimates"].items(), ("total", result["estimate"])]
+    if "if_all_are_labelled" in result:
+        steps.append(("(labelling every prompt)", result["if_all_are_labelled"]))
+    console.print(estimates_table(steps))

@@ -1,7 +1,12 @@
 """The list of what was forgotten. It holds hashes, so that it does not itself name anyone."""
 
+import hashlib
+
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+
+from benchbuilder.store.tables import FORGOTTEN
+from benchbuilder.store.workspace import Workspace
 
 KINDS = ("source_id", "user", "prompt_id")
 """The columns of `sources` by which a row can be forgotten."""
@@ -9,6 +14,21 @@ KINDS = ("source_id", "user", "prompt_id")
 
 def value_hash(kind: str, value: Column) -> Column:
     return F.sha2(F.concat(F.lit(f"{kind}:"), value), 256)
+
+
+def hash_of(kind: str, value: str) -> str:
+    """`value_hash`, on the driver."""
+    return hashlib.sha256(f"{kind}:{value}".encode()).hexdigest()
+
+
+def forgotten_hashes(workspace: Workspace) -> set[str]:
+    return {row["value_hash"] for row in workspace.rows(FORGOTTEN)}
+
+
+def senders(rows: DataFrame) -> DataFrame:
+    """The `senders` rows of some source rows: all that forgetting needs of them."""
+    names = F.array(value_hash("user", F.col("user")), value_hash("source_id", F.col("source_id")))
+    return rows.select("prompt_id", F.explode(names).alias("value_hash")).dropna().distinct()
 
 
 def is_forgotten(rows: DataFrame, forgotten: DataFrame) -> DataFrame:

@@ -11,6 +11,9 @@ from benchbuilder.progress import duration, heartbeat, log
 from benchbuilder.store.tables import STAGES
 from benchbuilder.store.workspace import Workspace
 
+RETIRED = "retired"
+"""The `stage` of a marker whose rows `tidy` has begun to remove."""
+
 
 @dataclass(frozen=True)
 class Done:
@@ -25,7 +28,7 @@ class Stages:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._stored = {row["stage_key"]: row for row in workspace.rows(STAGES)}
+        self._stored = {row["stage_key"]: row for row in workspace.rows(STAGES) if row["stage"] != RETIRED}
         self.done: dict[str, Done] = {}
 
     def summary_of(self, key: str) -> dict[str, Any]:

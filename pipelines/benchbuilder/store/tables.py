@@ -151,4 +151,5 @@ LLM_CALLS = table(
     attempts="int",
     created_at="timestamp",
 )
+SENDERS = table("senders", value_hash="string", prompt_id="string")
 FORGOTTEN = table("forgotten", kind="string", value_hash="string", forgotten_at="timestamp")

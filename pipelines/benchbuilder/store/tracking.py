@@ -6,13 +6,16 @@ import math
 import os
 import re
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from benchbuilder.config import Config
 from benchbuilder.identity import digest
+from benchbuilder.store.question import Question
 from benchbuilder.store.session import on_databricks
+from benchbuilder.store.versions import Version
 from benchbuilder.store.workspace import Workspace
 
 _MAX_PARAM_CHARS = 6000
@@ -59,12 +62,39 @@ class Run:
     def log_text(self, text: str, name: str) -> None:
         self.client.log_text(self.run_id, text, name)
 
+    def log_questions(self, questions: Sequence[Question]) -> None:
+        """Masked, in the layout that MLflow's UI shows as a table."""
+        from benchbuilder.privacy import mask
+
+        rows = [
+            [
+                q.question_id,
+                mask(q.topic or ""),
+                q.score,
+                mask(q.messages[-1]["content"]) if q.messages else None,
+            ]
+            for q in questions
+        ]
+        table = {"columns": ["question_id", "topic", "score", "prompt"], "data": rows}
+        self.log_text(json.dumps(table), "questions.json")
+        self.log(tags={"mlflow.loggedArtifacts": json.dumps([{"path": "questions.json", "type": "table"}])})
+
+    def log_version(self, version: Version, questions: Sequence[Question], source: str) -> None:
+        self.log_dataset("input", version.input_fingerprint, source, "input")
+        self.log_dataset("questions", version.digest, version.version, "benchmark")
+        self.log_text(json.dumps(asdict(version), indent=2, default=str), "version.json")
+        self.log_questions(questions)
+
     def delete_artifacts(self) -> None:
+        from mlflow.exceptions import MlflowException
         from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
         repository = get_artifact_repository(self.client.get_run(self.run_id).info.artifact_uri)
         for artifact in repository.list_artifacts():
-            repository.delete_artifacts(artifact.path)
+            try:
+                repository.delete_artifacts(artifact.path)
+            except MlflowException:  # Databricks' store cannot delete, but it can overwrite
+                self.log_text("", artifact.path)
 
     def log_dataset(self, name: str, digest: str, source: str, context: str) -> None:
         """MLflow's own Spark datasets digest the plan and not the data, so the digest is ours."""
@@ -100,6 +130,11 @@ class Tracker:
         self.experiment_id = (
             found.experiment_id if found else self.client.create_experiment(experiment or default, artifacts)
         )
+
+    @classmethod
+    def of(cls, workspace: Workspace, config: Config, version: Version) -> "Tracker":
+        """A version's runs stay in the experiment that it was published to."""
+        return cls(workspace, version.config.get("experiment") or config.experiment)
 
     @property
     def uri(self) -> str:

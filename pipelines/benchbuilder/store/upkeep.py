@@ -3,9 +3,13 @@
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from pyspark.sql import DataFrame
+
 from benchbuilder.errors import ConfigError
 from benchbuilder.progress import log
 from benchbuilder.store import evaluation_tables, tables
+from benchbuilder.store.forgotten import senders
+from benchbuilder.store.stages import RETIRED
 from benchbuilder.store.tables import Table
 from benchbuilder.store.versions import list_versions
 from benchbuilder.store.workspace import Workspace
@@ -33,8 +37,10 @@ def tidy(workspace: Workspace, keep_days: float) -> dict[str, Any]:
     }
     recent = {marker["stage_key"] for marker in markers if marker["finished_at"] > horizon}
     finished = {marker["stage_key"] for marker in markers}
-    # Markers go first, so that a stage is never taken for done when its rows are gone.
-    _remove(workspace, tables.STAGES, finished - needed - recent)
+    # Markers are retired first and removed last: a stage without its rows is never taken for done, and an
+    # interrupted run is finished by the next.
+    old = _keys(workspace, finished - needed - recent)
+    workspace.update(tables.STAGES, old, f"stage = '{RETIRED}'")
 
     removed = {}
     for table in (*_WORKING, *_RESULTS):
@@ -42,6 +48,7 @@ def tidy(workspace: Workspace, keep_days: float) -> dict[str, Any]:
         if keep_days:  # rows without a marker may belong to a run that is under way
             keys &= finished
         removed[table.name] = _remove(workspace, table, keys if table in _WORKING else keys - needed)
+    workspace.delete(tables.STAGES, workspace.frame("stage string", [{"stage": RETIRED}]))
     present = [table for table in ALL_TABLES if workspace.exists(table)]
     return {
         "tables": [
@@ -66,12 +73,19 @@ def erase_history(workspace: Workspace, table: Table) -> None:
         sql(f"ALTER TABLE {name} UNSET TBLPROPERTIES ({_RETENTION})")
 
 
+def _keys(workspace: Workspace, keys: set[str]) -> DataFrame:
+    return workspace.frame("stage_key string", [{"stage_key": key} for key in keys])
+
+
 def _remove(workspace: Workspace, table: Table, keys: set[str]) -> int:
     if not keys:
         return 0
-    matching = workspace.frame("stage_key string", [{"stage_key": key} for key in keys])
-    count = workspace.read(table).join(matching, "stage_key", "left_semi").count()
-    workspace.delete(table, matching)
+    leaving = workspace.read(table).join(_keys(workspace, keys), "stage_key", "left_semi")
+    count = leaving.count()
+    if table is tables.CLEANED:
+        # Vectors, labels and calls outlive these rows, and `forget` must still find whose they are.
+        workspace.insert_missing(tables.SENDERS, senders(leaving), ["value_hash", "prompt_id"])
+    workspace.delete(table, _keys(workspace, keys))
     return count
 
 

@@ -19,13 +19,14 @@ from benchbuilder.store.tables import LABELS
 from benchbuilder.store.workspace import Workspace
 
 _BUILTIN_CHUNK = 500_000
+_COLLECT_ROWS = 30_000  # within Spark's 1 GB limit on one result, even with an API's wide vectors
 
 
 def label_all(workspace: Workspace, prompts: DataFrame, annotator: Annotator | None) -> int:
     """Store a label for each prompt that lacks one, and return how many were added."""
     if annotator:
-        missing = prompts.join(workspace.read(LABELS, annotator=annotator.key), "prompt_id", "left_anti")
-        return _store(workspace, annotator.key, annotator.label_all(missing))
+        # All of them, so that the share of lost calls is the whole stage's. The ledger sends only what it lacks.
+        return _store(workspace, annotator.key, annotator.label_all(prompts))
     key = builtin.annotator_key()
     return fill(
         workspace,
@@ -60,7 +61,11 @@ def label_adaptively(
     """Survey the topics of `prompts`. Only the labels asked for here count, whatever else is stored."""
     order, members = lot(config.seed, "draw"), prompts.where("topic_id IS NOT NULL")
     sizes = {row[0]: row[1] for row in members.groupBy("topic_id").count().collect()}
-    pooled = first_of_each(members, pool_size(config.select), order, "topic_id")
+    each = pool_size(config.select)
+    slices, candidates = sum(min(size, each) for size in sizes.values()) // _COLLECT_ROWS + 1, []
+    for part in range(slices):
+        pooled = first_of_each(members.where(F.col("topic_id") % slices == part), each, order, "topic_id")
+        candidates += collect_candidates(pooled, vectors, order)
     asked: list[Candidate] = []
 
     def label(candidates: Sequence[Candidate]) -> list[Candidate]:
@@ -68,7 +73,6 @@ def label_adaptively(
         asked.extend(labelled)
         return labelled
 
-    candidates = collect_candidates(pooled, vectors, order)
     shortlist = survey_topics(candidates, sizes, label, screens.passes, config, wanted_topics)
     store_labels(workspace, annotator, asked)
     annotator.check_losses()
@@ -88,17 +92,14 @@ def store_labels(workspace: Workspace, annotator: Annotator, candidates: Sequenc
     given = [c for c in candidates if c.qualities is not None and c.prompt_id in annotator.labelled]
     rows = [{"prompt_id": candidate.prompt_id, "qualities": candidate.qualities} for candidate in given]
     labels = workspace.frame("prompt_id string, qualities array<string>", rows)
-    _store(
-        workspace,
-        annotator.key,
-        labels.join(workspace.read(LABELS, annotator=annotator.key), "prompt_id", "left_anti"),
-    )
+    _store(workspace, annotator.key, labels)
 
 
 def _store(workspace: Workspace, key: str, labels: DataFrame) -> int:
-    count = labels.count()
+    new = labels.join(workspace.read(LABELS, annotator=key), "prompt_id", "left_anti")
+    count = new.count()
     if count:
-        workspace.append(LABELS, _with_score(labels, key))
+        workspace.append(LABELS, _with_score(new, key))
     return count
 
 

@@ -39,7 +39,12 @@ def store_vectors(
     embedder, computed = model_identity(config), None
     if config.embed.model in aliases(config):
         ledger.embed(resolve(config, config.embed.model), prompts.select("prompt_id", "text"), embedder)
-    elif not config.embed.distill:
+        # Later stages see only the prompts that got a vector, so their keys must change when more do.
+        embedded = prompts.select("prompt_id").join(
+            workspace.read(EMBEDDINGS, embedder=embedder), "prompt_id", "semi"
+        )
+        return {"embedder": embedder, "runtimes": ["api"], "prompts_fingerprint": fingerprint(embedded)}
+    if not config.embed.distill:
         computed = _fill(workspace, prompts, LocalModel.of(config.embed), embedder)
     else:
         model = LocalModel.of(config.embed)

@@ -7,6 +7,7 @@ from itertools import islice
 
 import numpy as np
 
+from benchbuilder import privacy
 from benchbuilder.config import SelectConfig
 from benchbuilder.curation.minhash import jaccard
 from benchbuilder.identity import digest
@@ -99,14 +100,16 @@ def draw_anchors(inherited: Sequence[Question], rule: SelectConfig, seed: int) -
     wanted = round(rule.anchors * min(len(inherited), rule.topics * rule.per_topic))
     by_topic = defaultdict(list)
     for question in inherited:
-        if question.messages:
+        if question.messages and not any(privacy.find(message["content"]) for message in question.messages):
             by_topic[digest("anchor", seed, question.topic_id, question.topic or question.prompt_id)].append(
                 question
             )
     anchors: list[Question] = []
     for _, questions in sorted(by_topic.items()):
+        # An imported version's topics may be whole categories.
         if len(anchors) < wanted:
-            anchors += [replace(question, is_anchor=True) for question in questions]
+            room = max(rule.per_topic, wanted - len(anchors))
+            anchors += [replace(question, is_anchor=True) for question in questions[:room]]
     return anchors
 
 
