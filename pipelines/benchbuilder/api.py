@@ -102,9 +102,17 @@ def leaderboard(
     """Score and rank the models from the stored verdicts."""
     from benchbuilder.evaluation.leaderboard import leaderboard
 
-    chosen: dict[str, Any] = {"features": _many(features), "judges": _many(judges), "category": category}
-    shown: dict[str, Any] = {"intervals": intervals, "by": by, "freeze": freeze, "csv": csv}
-    return leaderboard(*_open(**common), version=version, **chosen, **shown)
+    return leaderboard(
+        *_open(**common),
+        version=version,
+        features=_many(features),
+        judges=_many(judges),
+        category=category,
+        intervals=intervals,
+        by=by,
+        freeze=freeze,
+        csv=csv,
+    )
 
 
 def gate(

@@ -24,7 +24,7 @@ class Section(BaseModel):
 class Price(Section):
     input: float = Field(ge=0)
     """Dollars per million input tokens."""
-    output: float = Field(0, ge=0)
+    output: float = Field(default=0, ge=0)
     """Dollars per million output tokens, reasoning included."""
 
 
@@ -35,7 +35,7 @@ class ModelConfig(Section):
     """How to address and sign in to the server; `openai` covers vLLM, Ollama and other compatible ones."""
     base_url: str | None = None
     """Where the server is; unset means OpenAI, or the current Databricks workspace."""
-    api_key_env: str | None = Field(None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    api_key_env: str | None = Field(default=None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
     """The name of the environment variable that holds the key; unset means the API's usual one."""
     api_version: str | None = None
     """Azure's API version."""
@@ -45,7 +45,7 @@ class ModelConfig(Section):
     """A limit for the whole job."""
     tokens_per_minute: Count | None = None
     """A limit for the whole job, on input and output together."""
-    timeout: float = Field(300, gt=0)
+    timeout: float = Field(default=300, gt=0)
     """Seconds to wait for one reply."""
     params: dict[str, Any] = {}
     """Sent with each request as given; nothing is added."""
@@ -62,11 +62,11 @@ class ModelConfig(Section):
 class CallsConfig(Section):
     max_failed: Share = 0.05
     """A stage that loses a larger share of its calls fails instead of publishing."""
-    retry_seconds: float = Field(120, ge=0)
+    retry_seconds: float = Field(default=120, ge=0)
     """How long one request waits out rate limits and passing faults."""
-    chunk_seconds: float = Field(60, gt=0)
+    chunk_seconds: float = Field(default=60, gt=0)
     """Replies are committed about this often."""
-    chunk_calls: int = Field(5000, gt=0, le=5000)
+    chunk_calls: int = Field(default=5000, gt=0, le=5000)
     """And after at most this many calls."""
 
 
@@ -86,7 +86,7 @@ class CleanConfig(Section):
     """ISO 639-1 codes to keep; an empty list keeps every language."""
     max_turns: Count = 1
     """The most user turns that a conversation may have."""
-    min_chars: int = Field(33, ge=1)
+    min_chars: int = Field(default=33, ge=1)
     """The shortest prompt to keep, over its user turns."""
     max_chars: Count = 32_000
     """The longest conversation to keep."""
@@ -108,7 +108,7 @@ class CleanConfig(Section):
 
 
 class DedupConfig(Section):
-    similarity: float = Field(0.7, ge=0.5, le=1)
+    similarity: float = Field(default=0.7, ge=0.5, le=1)
     """Prompts that share this much of their words and word pairs (Jaccard) are near copies."""
 
 
@@ -137,9 +137,9 @@ class EmbedConfig(Section):
 
 
 class TopicsConfig(Section):
-    min_size: int = Field(8, ge=2)
+    min_size: int = Field(default=8, ge=2)
     """The fewest prompts that make a topic."""
-    fit_rows: int = Field(60_000, ge=50)
+    fit_rows: int = Field(default=60_000, ge=50)
     """The most vectors that the driver clusters; the workers assign the rest."""
     refit: bool = False
     """With a parent: cluster afresh and match topics to the parent's, instead of extending the parent's."""
@@ -165,9 +165,9 @@ class SelectConfig(Section):
     """Topics to draw."""
     per_topic: Count = 2
     """Questions to draw from each."""
-    min_score: int = Field(6, ge=0)
+    min_score: int = Field(default=6, ge=0)
     """The lowest score of a question."""
-    min_topic_mean: float = Field(5, ge=0)
+    min_topic_mean: float = Field(default=5, ge=0)
     """The lowest mean score of a topic, over all its prompts."""
     strategy: Literal["hard", "random"] = "hard"
     """`random` ignores topics and scores: the control to set beside a curated version."""
@@ -218,9 +218,9 @@ class Config(Section):
     select: SelectConfig = SelectConfig()
     judge: JudgeConfig = JudgeConfig()
     style: StyleConfig = StyleConfig()
-    rounds: int = Field(1000, ge=1000)
+    rounds: int = Field(default=1000, ge=1000)
     """Bootstrap rounds behind each interval."""
     experiment: str | None = None
     """The MLflow experiment; on Databricks an absolute workspace path."""
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     """Seeds every draw."""

@@ -9,7 +9,7 @@ from benchbuilder.curation.selection.draw import (
     other_thresholds,
 )
 from benchbuilder.curation.selection.screens import Screens
-from benchbuilder.store.versions import Question
+from benchbuilder.store.question import Question
 
 
 def candidate(name, topic_id=0, user=None, flagged=None, text=None, axis=None):

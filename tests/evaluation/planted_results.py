@@ -9,8 +9,9 @@ from rich.console import Console
 from benchbuilder.evaluation.records import Answer, Verdict
 from benchbuilder.evaluation.results import Results
 from benchbuilder.store.evaluation_tables import ANSWERS, VERDICTS
+from benchbuilder.store.question import Question
 from benchbuilder.store.tables import QUESTIONS, VERSIONS
-from benchbuilder.store.versions import Question, Version, version_row
+from benchbuilder.store.versions import Version, version_row
 
 STRENGTHS = {"best": 2.0, "good": 0.8, "poor": -0.8, "worst": -2.0}
 

@@ -12,7 +12,8 @@ from benchbuilder.evaluation.battles import battle_rows
 from benchbuilder.evaluation.records import Answer, Verdict
 from benchbuilder.evaluation.results import Results
 from benchbuilder.evaluation.verdicts import OUTCOMES
-from benchbuilder.store.versions import Question, Version
+from benchbuilder.store.question import Question
+from benchbuilder.store.versions import Version
 
 VERSION = Version("v", "imported", {}, "")
 

@@ -14,7 +14,8 @@ from benchbuilder.evaluation.records import Answer, Verdict
 from benchbuilder.evaluation.results import Results
 from benchbuilder.evaluation.topic_groups import group_questions
 from benchbuilder.reporting.boards import show_leaderboard
-from benchbuilder.store.versions import Question, Version
+from benchbuilder.store.question import Question
+from benchbuilder.store.versions import Version
 
 QUESTIONS = [Question(f"q{n}", f"p{n}", [], "code" if n < 20 else "prose") for n in range(40)]
 WINS, LOSES = ("B>A", "A>B"), ("A>B", "B>A")

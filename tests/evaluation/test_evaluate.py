@@ -23,8 +23,9 @@ from benchbuilder.identity import prompt_id
 from benchbuilder.llm.endpoint import resolve
 from benchbuilder.llm.marker import is_own_request
 from benchbuilder.reporting.boards import show_evaluation, show_gate, show_leaderboard
+from benchbuilder.store.question import Question
 from benchbuilder.store.tracking import Tracker
-from benchbuilder.store.versions import Question, Version, publish
+from benchbuilder.store.versions import Version, publish
 
 # Each model's strength, and its usual number of words.
 PLANTED = {"base": (0, 40), "org/strong": (1.2, 40), "weak": (-1.2, 40), "wordy": (0, 80)}

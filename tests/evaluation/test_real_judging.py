@@ -8,8 +8,9 @@ from benchbuilder.errors import InputError
 from benchbuilder.evaluation.recipe import evaluate
 from benchbuilder.evaluation.results import load_results
 from benchbuilder.identity import prompt_id
+from benchbuilder.store.question import Question
 from benchbuilder.store.tables import LLM_CALLS
-from benchbuilder.store.versions import Question, Version, publish
+from benchbuilder.store.versions import Version, publish
 from real_server import real_server
 
 

@@ -3,11 +3,12 @@
 import random
 
 from benchbuilder.config import Config
+from benchbuilder.evaluation.games import QuestionGroup
 from benchbuilder.evaluation.records import Answer, Verdict
 from benchbuilder.evaluation.results import Results
-from benchbuilder.evaluation.topic_groups import QuestionGroup
 from benchbuilder.reporting.report_data import MapTopic, assemble
-from benchbuilder.store.versions import Question, Version
+from benchbuilder.store.question import Question
+from benchbuilder.store.versions import Version
 
 MARKUP = '</script><!--<script><img src="x.png" onerror="window.ran=1"><b>bold</b> &lt; {{ 7*7 }} %{x} $$a$$'
 MARKUP_NAME = '<a href="x">m</a>&lt;'

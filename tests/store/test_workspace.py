@@ -6,9 +6,10 @@ from pyspark.sql import functions as F
 
 from benchbuilder.errors import BenchBuilderError
 from benchbuilder.store.fill import Pace, fill
+from benchbuilder.store.question import Question
 from benchbuilder.store.tables import QUESTIONS, table
 from benchbuilder.store.tracking import Tracker
-from benchbuilder.store.versions import Question, Version, get_questions, get_version, publish
+from benchbuilder.store.versions import Version, get_questions, get_version, publish
 from benchbuilder.store.workspace import Workspace
 
 NOTES = table("notes", slice="string", key="string")

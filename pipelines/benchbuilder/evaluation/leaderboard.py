@@ -46,7 +46,7 @@ def leaderboard(
         choice: dict[str, Any] = {"features": features, "intervals": intervals, "refit": freeze}
         whole = contest(results, config, judges=judges, category=category, **choice)
         board = whole.board()
-        result = describe(results, whole, board) | {"category": category, "by": by}
+        result: dict[str, Any] = describe(results, whole, board) | {"category": category, "by": by}
         if freeze and board.style:
             save_fits(workspace, results, {whole.fit_key: board.style.to_json()})
             result["style"]["frozen"] = True

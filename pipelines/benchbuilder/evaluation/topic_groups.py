@@ -31,7 +31,8 @@ def group_questions(
     questions: Sequence[Question], centroids: Mapping[str, Sequence[float]]
 ) -> list[QuestionGroup]:
     """Topics are placed by their centroids or, where a version has none, by their words."""
-    members, loose = defaultdict(list), []
+    members: dict[str, list[Question]] = defaultdict(list)
+    loose: list[Question] = []
     for question in questions:
         topic = topic_of(question)
         (loose if topic is None else members[topic]).append(question)

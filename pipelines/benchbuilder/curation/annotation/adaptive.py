@@ -140,7 +140,7 @@ def _fit_proxy(pools: Sequence[Pool]) -> _Proxy:
     )
     y = np.concatenate([pool.known for _, pool in labelled])
     folds = np.concatenate([np.full(len(pool.known), fold) for fold, pool in labelled])
-    means = {}
+    means: dict[int, float] = {}
     for fold in range(_FOLDS):
         train = folds != fold if (folds != fold).any() else folds == fold
         centre, level = x[train].mean(axis=0), y[train].mean()

@@ -46,7 +46,7 @@ class Annotator:
         )
         self._replies.extend(replies)
         self.labelled.update(conversations)
-        return [rubric.parse(reply.text) if reply.status == Status.OK else None for reply in replies]
+        return [rubric.parse(reply.text or "") if reply.ok else None for reply in replies]
 
     def label_all(self, rows: DataFrame) -> DataFrame:
         """`prompt_id` and `qualities`, for each of any number of prompts that got a label."""
@@ -86,7 +86,7 @@ class Annotator:
             check=False,
         )
         self._replies.extend(replies)
-        return [reply.status == Status.OK and prompts.parse_screen(reply.text) is False for reply in replies]
+        return [reply.ok and prompts.parse_screen(reply.text or "") is False for reply in replies]
 
     def check_losses(self) -> None:
         """Fail if too many of the calls so far were lost. One small round alone would say too little."""
@@ -108,9 +108,5 @@ class Annotator:
             readable=lambda text: bool(prompts.parse_name(text)),
             check=False,
         )
-        named = (
-            (topic_id, reply)
-            for topic_id, reply in zip(topics, replies, strict=True)
-            if reply.status == Status.OK
-        )
-        return {topic_id: name for topic_id, reply in named if (name := prompts.parse_name(reply.text))}
+        names = (prompts.parse_name(reply.text or "") if reply.ok else None for reply in replies)
+        return {topic_id: name for topic_id, name in zip(topics, names, strict=True) if name}

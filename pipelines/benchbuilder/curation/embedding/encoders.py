@@ -75,7 +75,7 @@ def encode_by_length(model: Any, texts: list[str], batch: int) -> np.ndarray:
     by_length = defaultdict(list)
     for position, tokens in enumerate(_token_ids(model, texts)):
         by_length[len(tokens)].append(position)
-    vectors = {}
+    vectors: dict[int, np.ndarray] = {}
     for positions in by_length.values():
         filled = [texts[position] for position in positions + positions[:1] * (-len(positions) % batch)]
         vectors.update(
