@@ -61,7 +61,13 @@ def point_at(page, target):
     page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
     box = target.bounding_box()
     centre = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-    page.mouse.move(*centre, steps=3)
+    # Plotly throttles hovering, and a click goes to what was last hovered.
+    label = target.locator("xpath=ancestor::div[contains(@class, 'js-plotly-plot')]").locator(".hovertext")
+    for _ in range(50):
+        page.mouse.move(*centre)
+        page.wait_for_timeout(100)
+        if label.count():
+            break
     return centre
 
 
