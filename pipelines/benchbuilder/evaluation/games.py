@@ -11,7 +11,6 @@ from benchbuilder.errors import ConfigError, InputError
 from benchbuilder.evaluation.counts import with_tokens
 from benchbuilder.evaluation.records import Answer, Verdict
 from benchbuilder.evaluation.results import Results
-from benchbuilder.evaluation.verdicts import OUTCOMES
 from benchbuilder.stats.board import Board, leaderboard
 from benchbuilder.stats.games import Game
 from benchbuilder.stats.intervals import Resampling
@@ -136,14 +135,13 @@ def to_games(
         if tokenizer and ours and theirs:
             alike = ours.style and theirs.style and ours.tokenizer == theirs.tokenizer
             ours, theirs = (ours, theirs) if alike else (recount(ours, tokenizer), recount(theirs, tokenizer))
-        for_a, weight = OUTCOMES[verdict.verdict] if verdict.verdict else (None, 1.0)
         games.append(
             Game(
                 model=verdict.model,
                 baseline=verdict.baseline,
                 prompt=question.question_id,
-                outcome=for_a if for_a is None or verdict.model_first else 1 - for_a,
-                weight=weight,
+                outcome=verdict.outcome,
+                weight=verdict.weight,
                 judge=verdict.judge,
                 category=question.category,
                 topic=topic_of(question),

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from benchbuilder.evaluation.verdicts import OUTCOMES
 from benchbuilder.stats.games import Style
 
 
@@ -60,3 +61,15 @@ class Verdict:
     @property
     def key(self) -> tuple[str, str, str, str, int]:
         return self.judge, self.model, self.baseline, self.question_id, self.game
+
+    @property
+    def outcome(self) -> float | None:
+        """For the model, whichever side it had: 1 for a win, 0.5 for a tie, 0 for a loss."""
+        if not self.verdict:
+            return None
+        for_a = OUTCOMES[self.verdict][0]
+        return for_a if self.model_first else 1 - for_a
+
+    @property
+    def weight(self) -> float:
+        return OUTCOMES[self.verdict][1] if self.verdict else 1.0

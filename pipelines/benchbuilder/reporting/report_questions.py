@@ -13,7 +13,6 @@ from typing import Any
 
 from benchbuilder.evaluation.games import topic_of
 from benchbuilder.evaluation.records import Answer, Verdict
-from benchbuilder.evaluation.verdicts import OUTCOMES
 from benchbuilder.privacy import mask
 from benchbuilder.reporting.report_data import ReportData
 
@@ -96,10 +95,8 @@ def _side(model: str, answer: Answer | None) -> dict[str, Any]:
 
 def _game(verdict: Verdict) -> dict[str, Any]:
     result = "no verdict"
-    if verdict.verdict:
-        for_a, weight = OUTCOMES[verdict.verdict]
-        outcome = for_a if verdict.model_first else 1 - for_a
-        result = "strong " * (weight > 1) + {1.0: "win", 0.5: "tie", 0.0: "loss"}[outcome]
+    if verdict.outcome is not None:
+        result = "strong " * (verdict.weight > 1) + {1.0: "win", 0.5: "tie", 0.0: "loss"}[verdict.outcome]
     return {
         "judge": _mask_name(verdict.judge),
         "modelFirst": verdict.model_first,
