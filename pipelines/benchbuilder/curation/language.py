@@ -25,7 +25,7 @@ def detect(text: str) -> str:
     # Identifiers and names draw weak votes for all sorts of languages. Without one accented or
     # non-Latin letter, another language has to beat English clearly.
     unsure = chances[best] < max(_WEAK_GUESS, _CLEAR_LEAD * chances.get("en", 0))
-    if unsure and not any(char.isalpha() and not char.isascii() for char in sample):
+    if unsure and (sample.isascii() or not any(char.isalpha() and not char.isascii() for char in sample)):
         return "en"
     return _WRITTEN_AS.get(best, best) if any(map(str.isalpha, sample)) else "en"
 
