@@ -5,7 +5,8 @@
 
 `replay` runs one seed through `curate`. For all ten, it runs the same clustering, survey, rubric and draw on the
 driver, and sends each round straight to the server: that spares a hundred Spark jobs, and no call is found stored.
-`simulate` answers with seeded draws from the built-in scorer's probabilities, which the proxy never sees.
+`simulate` answers with seeded draws from the built-in scorer's probabilities, which the proxy never sees. Draws
+lie nearer the middle than the scorer's own labels, so few topics reach a mean of 5; it runs at 4 and 4.5 as well.
 """
 
 import sys
@@ -30,7 +31,7 @@ from benchbuilder.curation.selection.screens import Screens
 from benchbuilder.curation.topics.clustering import find_clusters, nearest_centroid
 from benchbuilder.identity import digest
 from benchbuilder.privacy import mask
-from benchbuilder.store.tables import EMBEDDINGS, PROMPTS
+from benchbuilder.store.tables import ASSIGNMENTS, EMBEDDINGS, PROMPTS
 from loopback import serve
 
 THRESHOLDS = ["select.min_score=5", "select.min_topic_mean=4"]
@@ -138,12 +139,25 @@ def simulate(workspace):
         luck = np.random.default_rng(int(digest(text), 16)).random(len(scorer.QUALITIES))
         return (np.flatnonzero(luck < scorer.probabilities([text])[0]) + 1).tolist()
 
-    with serve(Annotating(numbers)) as server:
-        run = curate(workspace, "simulated", data() / "corpus", *flags(server))
-    calls = len(server.requests)
-    print(
-        f"{run['questions']} questions for {calls} calls: {calls / run['prompts']:.2%} of {run['prompts']} prompts"
-    )
+    for mean in (4.0, 4.5, 5.0):
+        with serve(Annotating(numbers)) as server:
+            # A model name of its own, so that neither run finds the other's calls in the ledger.
+            settings = flags(server, f"models.llm.model=drawn-{mean}", f"select.min_topic_mean={mean}")
+            run = curate(workspace, f"drawn-{mean}", data() / "corpus", *settings)
+        calls = len(server.requests)
+        print(
+            f"topic mean {mean}: {run['questions']} questions for {calls} calls, {calls / run['prompts']:.2%} "
+            f"of the prompts; {(expected_means(workspace, run['version']) >= mean).sum()} topics are that hard",
+            flush=True,
+        )
+
+
+def expected_means(workspace, version):
+    """Each topic's mean score, were all its prompts labelled and luck averaged out."""
+    placed = stored(workspace, version, ASSIGNMENTS, "topics").where("topic_id IS NOT NULL")
+    rows = stored(workspace, version, PROMPTS, "dedup").join(placed, "prompt_id").select("topic_id", "text")
+    prompts = rows.toPandas()
+    return prompts.assign(score=scorer.hardness(prompts.text)).groupby("topic_id").score.mean()
 
 
 if __name__ == "__main__":

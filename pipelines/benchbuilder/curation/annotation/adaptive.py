@@ -10,17 +10,17 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import ndtr
 
-_FIRST_SAMPLE = 5
+_FIRST_SAMPLE, _LARGEST_STEP = 5, 10
 _CLEARLY = 1.5
 """Standard errors by which a sample's mean must clear the threshold."""
 _HOPELESS = 0.06
 """A topic with a lower chance of passing gets no more labels."""
+_DOUBTFUL, _PLENTY = 0.3, 1.25
+"""The same for one whose own sample falls short, when that many times the wanted topics are likely to pass."""
 _PILOT_SHARE, _PILOT_RANGE = 0.04, (120, 600)
 _PROXY_ROUNDS = 3
 _FOLDS = 5
 _PENALTY = 1.5
-# Opening a few more topics than should be needed saves a whole sequence of rounds.
-_HEADROOM = 1.1
 
 
 @dataclass
@@ -73,13 +73,16 @@ def survey(
         if rounds <= _PROXY_ROUNDS:  # then frozen, or topics would keep being reopened
             proxy = _fit_proxy(pools)
         requests, expected, certain = {}, 0.0, 0
-        for pool in pools:
-            chance = _chance(pool, proxy, threshold)
-            pool.passed = pool.passed or _verdict(pool, proxy.within, chance, threshold)
+        chances = [_chance(pool, proxy, threshold) for pool in pools]
+        # With topics to spare, trying the next costs less than settling one that sits at the threshold.
+        give_up = _DOUBTFUL if sum(chances) > _PLENTY * wanted else _HOPELESS
+        for pool, chance in zip(pools, chances, strict=True):
+            pool.passed = pool.passed or _verdict(pool, proxy.within, chance, threshold, give_up)
             if pool.passed and can_fill(pool):
                 expected, certain = expected + 1, certain + 1
-            elif pool.passed is not False and not pool.exhausted and expected < wanted * _HEADROOM + 1:
-                requests[pool.topic_id] = max(_FIRST_SAMPLE, 2 * len(pool.scores))
+            elif pool.passed is not False and not pool.exhausted and expected < wanted + 1:
+                asked = len(pool.scores)
+                requests[pool.topic_id] = max(_FIRST_SAMPLE, asked + min(asked, _LARGEST_STEP))
                 expected += chance
             if certain == wanted:
                 break
@@ -107,7 +110,7 @@ def _label(pools: Sequence[Pool], sample_sizes: Mapping[int, int], ask: Ask) -> 
         pool.scores.append(score)
 
 
-def _verdict(pool: Pool, within: float, chance: float, threshold: float) -> bool | None:
+def _verdict(pool: Pool, within: float, chance: float, threshold: float, give_up: float) -> bool | None:
     scores = pool.known
     if pool.exhausted:
         return bool(len(scores) and scores.mean() >= threshold)
@@ -117,6 +120,8 @@ def _verdict(pool: Pool, within: float, chance: float, threshold: float) -> bool
         margin = _CLEARLY * np.sqrt(variance / len(scores) * (1 - len(scores) / pool.size))
         if scores.mean() - margin >= threshold:
             return True
+        if scores.mean() < threshold and chance < give_up:
+            return False
     return False if chance < _HOPELESS else None
 
 
