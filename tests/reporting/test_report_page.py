@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pytest
 from markupsafe import Markup
-from sample_reports import EMAIL, judged, questions, report_data, version
+from sample_reports import EMAIL, judged, questions, report_data, topics, version
 
 from benchbuilder.config import Config
 from benchbuilder.evaluation.results import Results
-from benchbuilder.reporting.plots import label
+from benchbuilder.reporting.plots import label, topic_map
 from benchbuilder.reporting.report_data import assemble
 from benchbuilder.reporting.report_page import funnel_steps, render
 from benchbuilder.reporting.report_questions import question_files
@@ -62,6 +62,13 @@ def test_a_topic_that_was_never_sampled_is_neither_hardest_nor_easiest():
     text = prose(report_data())
     assert "Easiest topics Prompts Hardness small talk 200 0.5" in text
     assert "subject 43" not in text
+
+
+def test_a_topic_in_the_benchmark_that_was_never_sampled_is_ringed_and_has_no_colour():
+    anchored, *others = topics()
+    figure = topic_map([replace(anchored, mean_score=None, questions=2), *others], 7)
+    (layer,) = (trace for trace in figure.data if anchored.topic_id in trace.customdata)
+    assert (layer.marker.color, layer.marker.line) == ("white", figure.data[-1].marker.line)
 
 
 def test_hardness_is_out_of_the_versions_own_rubric():

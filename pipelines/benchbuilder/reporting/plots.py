@@ -65,25 +65,27 @@ def hardness(logged: Mapping[int, int], drawn: Counter[int], top_score: int) -> 
 def topic_map(topics: Sequence[MapTopic], top_score: int) -> go.Figure:
     figure = _figure(height=600, dragmode="zoom")
     scored = sorted((t for t in topics if t.mean_score is not None), key=lambda t: t.mean_score or 0)
+    # An anchor's topic, or a random version's, can be in the benchmark without having been sampled.
+    unscored = [t for t in topics if t.mean_score is None]
     layers = {
-        "Not scored": [t for t in topics if t.mean_score is None and not t.questions],
+        "Not scored": [t for t in unscored if not t.questions],
         "Topic": [t for t in scored if not t.questions],
-        "In the benchmark": [t for t in topics if t.questions],
+        "In the benchmark, not scored": [t for t in unscored if t.questions],
+        "In the benchmark": [t for t in topics if t.questions and t.mean_score is not None],
     }
     largest = max(t.size for t in topics)
     diameter = {t.topic_id: round(3.5 + 24 * math.sqrt(t.size / largest), 1) for t in topics}
     for name, layer in layers.items():
         if not layer:
             continue
-        marker: dict[str, Any] = {
-            "size": [diameter[t.topic_id] for t in layer],
-            "opacity": 0.92,
-            "line": {"color": _INK, "width": 1.3} if layer[0].questions else {"color": "white", "width": 0.5},
-        }
-        if name == "Not scored":
+        marker: dict[str, Any] = {"size": [diameter[t.topic_id] for t in layer], "opacity": 0.92}
+        if layer[0].mean_score is None:
             marker |= {"color": "white", "line": {"color": _PALE, "width": 1}}
         else:
             marker |= {"color": [t.mean_score for t in layer], "coloraxis": "coloraxis"}
+            marker["line"] = {"color": "white", "width": 0.5}
+        if layer[0].questions:
+            marker["line"] = {"color": _INK, "width": 1.3}
         figure.add_scatter(
             name=name,
             mode="markers",
