@@ -1,3 +1,4 @@
+import json
 import random
 
 import pandas as pd
@@ -93,6 +94,19 @@ def test_context_tells_where_a_detail_starts_and_ends(frame, kind, detail):
 def test_ordinary_code_and_numbers_are_left_alone(text):
     assert find(text) == []
     assert mask(text) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("app = Flask()\n@app.route\ndef home(): ...", "app = Flask()\n@app.route\ndef home(): ..."),
+        ("Write to\nnobody@example.org", "Write to\n<EMAIL>"),
+        (f"Private key:\n{HEX}", "Private key:\n<SECRET>"),
+    ],
+)
+def test_a_line_break_reads_the_same_when_quoted_as_json(text, masked):
+    assert mask(text) == masked
+    assert json.loads(mask(json.dumps(text))) == masked
 
 
 def test_kinds_are_sorted_and_listed_once():

@@ -145,7 +145,7 @@ _KEY_FORMATS = (
 )
 # A word starts after an escape too, as pasted JSON and URLs are full of them.
 _START = r"(?:\b|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
-_ASSIGNED = r"""\\?["']?\]?(?: {0,4}(?:=>|:=|[:=])| is) {0,4}"""
+_ASSIGNED = r"""\\?["']?\]?(?: {0,4}(?:=>|:=|[:=])| is)(?:\s|\\[nr]){0,4}+"""
 _NUMBER_START = r"(?<![\w+])(?<!\d[.-])"
 _NUMBER_END = r"(?!\w|[.-]\d)"
 
@@ -177,7 +177,8 @@ _RULES = (
     ),
     _rule(
         "email",
-        r"(?<![\w.%+-])(?P<value>[\w.%+-]++@(?:[A-Za-z0-9-]{1,63}+\.){1,8}"
+        r"(?:(?<![\w.%+-])(?!(?<=\\)[nrt])|(?<=\\[nrt]))"  # the n of a quoted "\n@app.route" is no mailbox
+        r"(?P<value>[\w.%+-]++@(?:[A-Za-z0-9-]{1,63}+\.){1,8}"
         r"(?:(?:com|org|net|edu|gov)\b|[A-Za-z]{2,24}+(?![\w(]|\.\w)))",  # a@b.dot(c) is code
         _is_email,
     ),
