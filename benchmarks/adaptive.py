@@ -1,12 +1,12 @@
 """How many calls adaptive annotation makes, and whether it picks the topics that labelling everything would.
 
-    python benchmarks/adaptive.py replay FOLDER        the 5,213 model-labelled prompts, over 10 seeds
-    python benchmarks/adaptive.py simulate WORKSPACE   the whole corpus; a workspace that has its vectors saves time
+    python benchmarks/adaptive.py replay FOLDER               the 5,213 model-labelled prompts, over 10 seeds
+    python benchmarks/adaptive.py simulate WORKSPACE [MEAN]   the whole corpus; a workspace with its vectors saves time
 
 `replay` runs one seed through `curate`. For all ten, it runs the same clustering, survey, rubric and draw on the
 driver, and sends each round straight to the server: that spares a hundred Spark jobs, and no call is found stored.
 `simulate` answers with seeded draws from the built-in scorer's probabilities, which the proxy never sees. Draws
-lie nearer the middle than the scorer's own labels, so few topics reach a mean of 5; it runs at 4 and 4.5 as well.
+lie nearer the middle than the scorer's own labels, so too few topics reach a mean of 5: MEAN is 4 unless given.
 """
 
 import sys
@@ -134,22 +134,18 @@ def adaptively(members, client, config):
     return found, cost
 
 
-def simulate(workspace):
+def simulate(workspace, mean="4"):
     def numbers(text):
         luck = np.random.default_rng(int(digest(text), 16)).random(len(scorer.QUALITIES))
         return (np.flatnonzero(luck < scorer.probabilities([text])[0]) + 1).tolist()
 
-    for mean in (4.0, 4.5, 5.0):
-        with serve(Annotating(numbers)) as server:
-            # A model name of its own, so that neither run finds the other's calls in the ledger.
-            settings = flags(server, f"models.llm.model=drawn-{mean}", f"select.min_topic_mean={mean}")
-            run = curate(workspace, f"drawn-{mean}", data() / "corpus", *settings)
-        calls = len(server.requests)
-        print(
-            f"topic mean {mean}: {run['questions']} questions for {calls} calls, {calls / run['prompts']:.2%} "
-            f"of the prompts; {(expected_means(workspace, run['version']) >= mean).sum()} topics are that hard",
-            flush=True,
-        )
+    with serve(Annotating(numbers)) as server:
+        # A model name of its own, so that no other threshold's calls are found in the ledger.
+        settings = flags(server, f"models.llm.model=drawn-{mean}", f"select.min_topic_mean={mean}")
+        run = curate(workspace, f"drawn-{mean}", data() / "corpus", *settings)
+    calls, means = len(server.requests), expected_means(workspace, run["version"])
+    print(f"{run['questions']} questions for {calls} calls: {calls / run['prompts']:.2%} of the prompts")
+    print("topics that reach a mean:", {level: int((means >= level).sum()) for level in (4, 4.5, 5)})
 
 
 def expected_means(workspace, version):
@@ -161,4 +157,4 @@ def expected_means(workspace, version):
 
 
 if __name__ == "__main__":
-    {"replay": replay, "simulate": simulate}[sys.argv[1]](Path(sys.argv[2]))
+    {"replay": replay, "simulate": simulate}[sys.argv[1]](Path(sys.argv[2]), *sys.argv[3:])
