@@ -15,7 +15,13 @@ from benchbuilder.store.tables import LLM_CALLS
 from benchbuilder.store.versions import Version
 
 CONFIG = Config()
-SUMMARY = {"input_rows": 900, "dropped": {"duplicate": 50}, "mean_score": 3.2, "stage_seconds": {"embed": 9}}
+SUMMARY = {
+    "input_rows": 900,
+    "dropped": {"duplicate": 50},
+    "mean_score": 6.5,
+    "score_counts": {"2": 600, "6": 200},
+    "stage_seconds": {"embed": 9},
+}
 V1 = Version("v1", "curated", {"select": {"min_score": 6}, "seed": 0}, "log", summary=SUMMARY)
 V2 = replace(V1, version="v2", parent="v1", config={"select": {"min_score": 5}, "seed": 0})
 
@@ -44,6 +50,7 @@ def test_versions_without_verdicts_are_compared_on_settings_questions_topics_and
     ]
     assert result["topics"] == {"matched_by": "id", "shared": 1, "added": ["rust"], "dropped": ["poems"]}
     assert result["second"]["hardness"]["question_mean"] == 6.5
+    assert result["first"]["hardness"]["log_mean"] == 3
     assert (result["shifts"], result["first"]["quality"], len(result["warnings"])) == ([], None, 2)
 
 

@@ -35,7 +35,7 @@ def describe(results: Results) -> dict[str, Any]:
     """One version's column. What an import does not record is None."""
     version, summary = results.version, results.version.summary
     scores = [question.score for question in results.questions if question.score is not None]
-    seconds = summary.get("stage_seconds")
+    seconds, logged = summary.get("stage_seconds"), summary.get("score_counts")
     return {
         "version": version.version,
         "kind": version.kind,
@@ -50,7 +50,7 @@ def describe(results: Results) -> dict[str, Any]:
         "anchors": sum(question.is_anchor for question in results.questions),
         "withdrawn": version.withdrawn,
         "hardness": {
-            "log_mean": summary.get("mean_score"),
+            "log_mean": fmean(map(int, logged), logged.values()) if logged else None,
             "question_mean": fmean(scores) if scores else None,
             "question_counts": {str(score): count for score, count in sorted(Counter(scores).items())},
         },
