@@ -3,6 +3,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pytest
+from mlflow.artifacts import download_artifacts
 from sample_reports import judged, questions, topics, version
 
 from benchbuilder.config import Config
@@ -31,7 +32,8 @@ def test_a_stored_version_becomes_a_file_and_an_artifact_of_its_run(workspace, t
     assert (result["questions"], result["topics"], result["models"]) == (80, 44, ["big", "base"])
     assert b"<bdi>small talk</bdi>" in page
     run = Tracker(workspace, None).version_run("v1")
-    assert Path(run.client.download_artifacts(run.run_id, "report.html")).read_bytes() == page
+    artifacts = run.client.get_run(run.run_id).info.artifact_uri
+    assert Path(download_artifacts(f"{artifacts}/report.html")).read_bytes() == page
 
 
 def test_a_file_that_is_not_html_is_never_written_over(tmp_path):
