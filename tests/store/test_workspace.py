@@ -70,3 +70,13 @@ def test_logging_again_updates_the_same_mlflow_runs(tmp_path):
     stored = tracker.client.get_run(run.run_id)
     assert (stored.data.params, list(stored.data.metrics.values())) == ({"a.b": "1"}, [2])
     assert len(stored.inputs.dataset_inputs) == 1
+
+
+def test_mlflows_artifacts_follow_a_workspace_that_is_moved(tmp_path):
+    Tracker(Workspace(tmp_path / "old"), None).version_run("v1").log_text("private", "questions.json")
+    moved = (tmp_path / "old").rename(tmp_path / "new")
+    tracker = Tracker(Workspace(moved), None)
+    tracker.version_run("v1").delete_artifacts()
+    tracker.version_run("v2").log_text("page", "report.html")
+    assert [file.name for file in moved.glob("artifacts/*/artifacts/*")] == ["report.html"]
+    assert not (tmp_path / "old").exists()

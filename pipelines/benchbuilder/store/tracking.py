@@ -5,8 +5,10 @@ import logging
 import math
 import os
 import re
+import sqlite3
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -126,6 +128,7 @@ class Tracker:
             self.client = MlflowClient(f"sqlite:///{folder / 'mlflow.db'}")
             # The store is this workspace's alone, so its runs stay its own when the folder moves.
             default, artifacts, self._workspace = "benchbuilder", (folder / "artifacts").as_uri(), "local"
+            _follow_move(folder / "mlflow.db", artifacts)
         found = self.client.get_experiment_by_name(experiment or default)
         self.experiment_id = (
             found.experiment_id if found else self.client.create_experiment(experiment or default, artifacts)
@@ -170,6 +173,18 @@ class Tracker:
         run_id = self.client.create_run(self.experiment_id, tags=tags, run_name=name).info.run_id
         self.client.set_terminated(run_id)
         return Run(self.client, run_id)
+
+
+def _follow_move(database: Path, artifacts: str) -> None:
+    """MLflow keeps absolute paths and has no call to change them, so a moved folder's artifacts would be orphans."""
+    stale = "artifact_location LIKE 'file:%/artifacts' AND artifact_location != :new"
+    with closing(sqlite3.connect(database)) as connection, connection:
+        for statement in (
+            "UPDATE runs SET artifact_uri = :new || '/' || run_uuid || '/artifacts' "
+            f"WHERE experiment_id IN (SELECT experiment_id FROM experiments WHERE {stale})",
+            f"UPDATE experiments SET artifact_location = :new WHERE {stale}",
+        ):
+            connection.execute(statement, {"new": artifacts})
 
 
 def safe_name(name: str) -> str:
