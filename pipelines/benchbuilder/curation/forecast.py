@@ -17,7 +17,7 @@ from benchbuilder.llm.money import Estimate
 from benchbuilder.store.workspace import Workspace
 
 # Measured by benchmarks/adaptive.py, with the topics that fail counted in.
-_LABELS_PER_TOPIC = 35
+_LABELS_PER_TOPIC = 30
 
 
 def forecast(

@@ -126,7 +126,10 @@ def _facts(side: Result) -> Iterator[tuple[str, str | None]]:
         yield key.replace("_", " ").capitalize(), _count(side[key])
     yield "Anchors", _count(side["anchors"] or None)
     yield "Withdrawn", _count(side["withdrawn"] or None)
-    for key, label in (("log_mean", "Hardness of scored prompts"), ("question_mean", "Hardness of the questions")):
+    for key, label in (
+        ("log_mean", "Hardness of scored prompts"),
+        ("question_mean", "Hardness of the questions"),
+    ):
         yield label, None if side["hardness"][key] is None else f"{side['hardness'][key]:.2f}"
     yield "Curation time", duration(side["curation_seconds"]) if side["curation_seconds"] else None
     yield "Curation cost", _spend(side["curation_spend"])
